@@ -1,0 +1,43 @@
+"""Training curves that need answers which a method may not see."""
+
+from typing import cast
+
+import numpy as np
+import torch
+from pytorch_lightning import Callback, LightningModule, Trainer
+
+from callbacks.evaluation import ClassScores
+from datamodules.errors import check_whole
+from datamodules.scaling import Scaler
+from datamodules.splits import Splits
+from lightning_modules.backbones.scoring import score
+from lightning_modules.base import Method
+
+
+class Curves(Callback):
+    """Logs the kept rows' purity each epoch, and recall on a sample of test rows now and then.
+
+    The curves are for looking at. Nothing in a run depends on them.
+    """
+
+    def __init__(self, splits: Splits, scaler: Scaler, every_n_epochs: int, rows: int) -> None:
+        check_whole("callbacks.curves.every_n_epochs", every_n_epochs, 1)
+        check_whole("callbacks.curves.rows", rows, 1)
+        self.splits, self.every_n_epochs = splits, every_n_epochs
+        sample = np.random.default_rng(0).permutation(len(splits.test.labels))[:rows]
+        self.features = torch.from_numpy(scaler(splits.test.features[sample]))
+        self.labels = splits.test.labels[sample]
+
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if not trainer.is_global_zero:
+            return
+        method, splits, values = cast(Method, pl_module), self.splits, {}
+        if method.kept is not None and splits.clean is not None:
+            values["train/kept_purity"] = (splits.clean == splits.train.labels)[method.kept.cpu().numpy()].mean()
+        if (trainer.current_epoch + 1) % self.every_n_epochs == 0:
+            predicted = score(method.backbone, self.features).argmax(1).cpu().numpy()
+            scores = ClassScores.count(self.labels, predicted, len(splits.names))
+            values["curves/accuracy"] = (predicted == self.labels).mean()
+            values |= {f"curves_recall/{splits.names[c]}": scores.recall[c] for c in np.flatnonzero(scores.rows)}
+        for logger in trainer.loggers:
+            logger.log_metrics(values, trainer.current_epoch)

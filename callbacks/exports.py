@@ -1,0 +1,33 @@
+"""A run's result tables."""
+
+from pathlib import Path
+
+import numpy as np
+
+from callbacks.evaluation import Evaluation
+from datamodules.files import write_csv
+
+
+def write_predictions(path: Path, evaluation: Evaluation) -> None:
+    """One line per test row."""
+    names, test = evaluation.splits.names, evaluation.splits.test
+    columns = {
+        "id": test.ids,
+        "label": names[test.labels],
+        "predicted": names[evaluation.predicted],
+        "confidence": evaluation.chances.max(1).astype(float).round(6),
+    }
+    write_csv(path, {name: column.tolist() for name, column in columns.items()})
+
+
+def write_suspects(path: Path, evaluation: Evaluation) -> None:
+    """One line per training row, the likeliest wrong label first."""
+    names, train = evaluation.splits.names, evaluation.splits.train
+    columns = {
+        "id": train.ids,
+        "given": names[train.labels],
+        "suggested": names[evaluation.opinion.argmax(1)],
+        "score": evaluation.suspicion.astype(float).round(6),
+    }
+    order = np.argsort(-evaluation.suspicion, kind="stable")
+    write_csv(path, {name: column[order].tolist() for name, column in columns.items()})

@@ -1,0 +1,38 @@
+"""The table that closes a run."""
+
+import numpy as np
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from callbacks.evaluation import Evaluation
+
+_MOST_LINES = 30
+
+
+def printable(name: object) -> str:
+    """A class name with its control characters spelled out."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in str(name))
+
+
+def print_summary(title: str, evaluation: Evaluation) -> None:
+    """Results by family. With many families, those with the lowest recall."""
+    splits, scores, metrics = evaluation.splits, evaluation.by_class, evaluation.metrics
+    shown = np.arange(len(splits.names))
+    table = Table("family", box=box.SIMPLE_HEAD, title=Text(title))
+    if len(shown) > _MOST_LINES:
+        shown = np.lexsort((-scores.rows, scores.recall, scores.rows == 0))[:_MOST_LINES]
+        table.caption = f"The {_MOST_LINES} of {len(splits.names)} families with the lowest recall"
+    for heading in ("given", "test", "recall", "precision", "F1"):
+        table.add_column(heading, justify="right")
+    given = np.bincount(splits.train.labels, minlength=len(splits.names))
+    ratios = np.stack([scores.recall, scores.precision, scores.f1], 1)
+    for number in shown:
+        name = printable(splits.names[number]) + (" (rare)" if splits.rare[number] else "")
+        cells = (f"{ratio:.3f}" if scores.rows[number] else "-" for ratio in ratios[number])
+        table.add_row(Text(name), str(given[number]), str(scores.rows[number]), *cells)
+    headlines = ("accuracy", "macro_f1", "rare_accuracy", "accuracy_unseen")
+    console = Console()
+    console.print(table)
+    console.print(Text("  ".join(f"{key} {metrics[f'test/{key}']:.3f}" for key in headlines if f"test/{key}" in metrics)))

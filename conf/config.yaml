@@ -1,0 +1,35 @@
+# python train.py method=morse data=bodmas_imb100_noise60
+defaults:
+  - _self_
+  - data: demo_imb100_noise60
+  - optional recipe: ${data}
+  - backbone: mlp
+  - method: morse
+  - trainer: default
+  - callbacks: default
+  - override hydra/job_logging: plain
+  - override hydra/help: malfit
+
+seed: 0  # decides the split, the noise, the initial weights and the order
+data_dir: ${oc.env:MALFIT_DATA,data}
+ckpt_path: null  # a run's checkpoints/last.ckpt, to resume it
+
+# The settings of the MORSE authors' release. A file in conf/recipe/ changes them for the data of its name.
+recipe:
+  hidden: [1024, 1024]
+  batch_norm: true
+  epochs: 100
+  lr_milestones: [30, 60]
+  reweight_from: 30
+  warm_up_epochs: 10
+  threshold: 0.4
+  given_share: 0.05
+
+hydra:
+  job:
+    name: train
+    chdir: false
+  run:
+    dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}
+  sweep:
+    dir: multirun/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}

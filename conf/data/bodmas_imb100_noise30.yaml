@@ -1,0 +1,3 @@
+defaults: [bodmas, _self_]
+imbalance: 100
+noise_rate: 0.3

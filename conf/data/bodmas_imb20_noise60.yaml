@@ -1,0 +1,3 @@
+defaults: [bodmas, _self_]
+imbalance: 20
+noise_rate: 0.6

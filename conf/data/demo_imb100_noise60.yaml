@@ -1,0 +1,3 @@
+defaults: [demo, _self_]
+imbalance: 100
+noise_rate: 0.6

@@ -1,0 +1,3 @@
+defaults: [demo, _self_]
+imbalance: 20
+noise_rate: 0.6

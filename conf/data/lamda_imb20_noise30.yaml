@@ -1,0 +1,3 @@
+defaults: [lamda, _self_]
+imbalance: 20
+noise_rate: 0.3

@@ -1,0 +1,9 @@
+# python train.py data=morse_pe
+defaults: [shared/given, _self_]
+name: morse_pe
+reader:
+  _target_: datamodules.sources.morse_release.read
+  data_dir: ${data_dir}
+  stem: malware
+  space: morse_1024
+  origin: Download it and malware_true.npz by the link in https://github.com/nuwuxian/morse.

@@ -1,0 +1,9 @@
+# python train.py data=npz data.path=FILE.npz
+defaults: [shared/given, _self_]
+name: npz
+path: null
+clean_path: null  # an .npz whose y_train holds the true training labels, for evaluation only
+reader:
+  _target_: datamodules.sources.npz.read
+  path: ${data.path}
+  clean_path: ${data.clean_path}

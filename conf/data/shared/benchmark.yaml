@@ -1,0 +1,5 @@
+# @package data
+defaults: [given, _self_]
+protocol: benchmark
+target: family
+imbalance: 20

@@ -1,0 +1,13 @@
+# @package data
+# given: every row, with the source's own split or a stratified hold-out.
+# benchmark: fixed numbers of rows from the largest classes.
+protocol: given
+target: label  # or family, for a source that has both
+test_share: 0.2  # given: held out when the source has no split
+classes: 10  # benchmark
+train_rows: 1000  # benchmark: for the largest class
+test_rows: 500  # benchmark: for each class
+imbalance: null  # the largest class's training rows over the smallest's; null reduces nothing
+imbalance_type: step  # or exponential
+noise_rate: 0.0  # the share of training labels to change
+noise_type: size_preserving  # or symmetric, pair

@@ -1,0 +1,32 @@
+"""The error that users see as one message, and checks that raise it."""
+
+import math
+from collections.abc import Collection
+
+
+class InputError(ValueError):
+    """A file or setting cannot be used. The message names it, the cause and the fix."""
+
+
+def check_number(key: str, value: object, low: float, high: float = math.inf) -> None:
+    """Require `low <= value <= high`."""
+    if isinstance(value, bool) or not isinstance(value, int | float) or not math.isfinite(value):
+        raise InputError(f"{key}={value} is not a number.")
+    if not low <= value <= high:
+        span = f"at least {low:g}" if high == math.inf else f"between {low:g} and {high:g}"
+        percent = high == 1 and 1 < value <= 100
+        hint = f" It is a fraction: for {value:g}% write {key}={value / 100:g}." if percent else ""
+        raise InputError(f"{key}={value} must be {span}.{hint}")
+
+
+def check_whole(key: str, value: object, low: int, high: float = math.inf) -> None:
+    """Require a whole number with `low <= value <= high`."""
+    check_number(key, value, low, high)
+    if not isinstance(value, int):
+        raise InputError(f"{key}={value} must be a whole number.")
+
+
+def check_choice(key: str, value: object, choices: Collection[object]) -> None:
+    """Require one of `choices`."""
+    if value not in list(choices):
+        raise InputError(f"{key}={value} is not known. Choose from: {', '.join(map(str, choices))}.")

@@ -1,0 +1,72 @@
+"""Finding input files, and writing results so that they are whole or absent."""
+
+import csv
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from datamodules.errors import InputError
+
+_FORMULA = re.compile(r"(?!-\d+(\.\d+)?$)(\s*[=+\-@]|['\t\r])")
+
+
+def find_file(data_dir: str, names: Sequence[str], origin: str) -> Path:
+    """The first of `names` that exists under `data_dir`. `origin` says where to get the file."""
+    folder = Path(data_dir).expanduser()
+    for name in names:
+        if (folder / name).is_file():
+            return folder / name
+    raise missing_data(data_dir, names, origin)
+
+
+def missing_data(data_dir: str, names: Sequence[str], origin: str) -> InputError:
+    """The error for a data set that is not there."""
+    return InputError(
+        f"Expected {' or '.join(names)} in {Path(data_dir).expanduser().resolve()}. {origin} "
+        "To search another folder, set data_dir=FOLDER or $MALFIT_DATA."
+    )
+
+
+def existing_file(key: str, path: object) -> Path:
+    """The file that the setting `key` names."""
+    if path is None:
+        raise InputError(f"Name a file with {key}=FILE.")
+    file = Path(str(path)).expanduser()
+    if not file.is_file():
+        raise InputError(f"{key}: there is no file {file.resolve()}.")
+    return file
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a scratch path for a file or folder, which replaces `path` once the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as scratch:
+        draft = Path(scratch, path.name)
+        yield draft
+        if draft.is_dir() and path.is_dir():
+            shutil.move(path, Path(scratch, path.name + ".old"))
+        os.replace(draft, path)
+
+
+def write_text(path: Path, text: str) -> None:
+    """Write UTF-8 text atomically."""
+    with atomic(path) as draft:
+        draft.write_text(text, encoding="utf-8")
+
+
+def write_csv(path: Path, columns: Mapping[str, Iterable[object]]) -> None:
+    """Write columns atomically. Text that a spreadsheet would run gets a leading apostrophe."""
+    cells = (map(_inert, column) for column in columns.values())
+    with atomic(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(map(_inert, columns))
+        writer.writerows(zip(*cells, strict=True))
+
+
+def _inert(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell

@@ -1,0 +1,86 @@
+"""The one type that every reader returns."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from datamodules.errors import InputError
+
+_BLOCK_CELLS = 2**19
+_PER_ROW = ("features", "labels", "ids", "families", "months", "clean_labels")
+
+
+@dataclass(frozen=True)
+class FeatureSpace:
+    """What the columns mean. A saved model records it."""
+
+    name: str
+    columns: list[str] | None = None
+    generated: bool = False
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Rows of one source. Every array has one entry per row.
+
+    Attributes:
+        features: Rows x columns, as `compact` returns them.
+        labels: Whole numbers or names.
+        families: Family names, "" for a row with none. None where `labels` are the families.
+        months: "YYYY-MM".
+        clean_labels: The true labels, where the source has them beside noisy ones.
+        test: The source's own test rows, where it has a split.
+    """
+
+    space: FeatureSpace
+    features: np.ndarray
+    labels: np.ndarray
+    ids: np.ndarray
+    families: np.ndarray | None = None
+    months: np.ndarray | None = None
+    clean_labels: np.ndarray | None = None
+    test: "Samples | None" = None
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """The per-row arrays that are present, by field name."""
+        return {name: array for name in _PER_ROW if (array := getattr(self, name)) is not None}
+
+    def take(self, rows: np.ndarray) -> "Samples":
+        """These rows, without `test`. Taking all rows in order copies nothing."""
+        if np.array_equal(rows, np.arange(len(self.labels))):
+            return replace(self, test=None)
+        taken = {name: array[rows] for name, array in self.arrays().items()}
+        return replace(self, test=None, **taken)  # type: ignore[arg-type]
+
+
+def row_blocks(features: np.ndarray) -> Iterator[slice]:
+    """Slices of rows small enough that temporaries stay in the cache."""
+    step = max(1, _BLOCK_CELLS // max(1, features.shape[1]))
+    return (slice(start, start + step) for start in range(0, len(features), step))
+
+
+def compact(features: np.ndarray, where: str, columns: list[str] | None = None) -> np.ndarray:
+    """Check a feature matrix, and return it as uint8 if it is all 0/1, else as float32."""
+    if features.ndim != 2 or features.dtype.kind not in "biuf":
+        raise InputError(
+            f"{where} must be numbers in rows and columns, but has shape {features.shape} "
+            f"and type {features.dtype}."
+        )
+    if all(_is_binary(features[block]) for block in row_blocks(features)):
+        return np.ascontiguousarray(features, np.uint8)
+    with np.errstate(over="ignore"):
+        floats = np.ascontiguousarray(features, np.float32)
+    for block in row_blocks(floats):
+        if not (finite := np.isfinite(floats[block])).all():
+            row, column = np.argwhere(~finite)[0] + (block.start, 0)
+            raise InputError(
+                f"{where} has {features[row, column]} in row {row}, column "
+                f"{repr(columns[column]) if columns else column} (counted from 0). Features must not be "
+                "NaN, infinite or beyond float32: fill in or remove such cells."
+            )
+    return floats
+
+
+def _is_binary(block: np.ndarray) -> bool:
+    return bool(((block == 0) | (block == 1)).all())

@@ -1,0 +1,69 @@
+"""Feature scaling, fitted on training rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from datamodules.errors import InputError
+from datamodules.samples import row_blocks
+
+# In standard deviations. A column that is almost always zero would otherwise reach hundreds.
+CLIP = 10.0
+
+
+@dataclass(frozen=True)
+class Scaler:
+    """Signed log, then standardising, for heavy tails and negative values. 0/1 columns stay 0/1.
+
+    Columns that are constant in training are left out: nothing can be learnt from them, and they
+    would cost as much time as any other.
+
+    Attributes:
+        used: One flag per raw column.
+        shift, scale, binary: One entry per used column.
+    """
+
+    used: np.ndarray
+    shift: np.ndarray
+    scale: np.ndarray
+    binary: np.ndarray
+
+    @classmethod
+    def fit(cls, features: np.ndarray) -> "Scaler":
+        """Fit on rows x columns as `compact` returns them."""
+        used = features.min(0) < features.max(0)
+        if not used.any():
+            raise InputError("All training rows have the same features, so there is nothing to learn from.")
+        binary = np.ones(features.shape[1], bool)
+        total, squares = np.zeros((2, features.shape[1]))
+        origin = _signed_log(features[0].astype(np.float32))  # Keeps large, narrow columns exact.
+        if features.dtype != np.uint8:
+            for block in row_blocks(features):
+                binary &= ((features[block] == 0) | (features[block] == 1)).all(0)
+                centred = (_signed_log(features[block]) - origin).astype(np.float64)
+                total += centred.sum(0)
+                squares += np.einsum("ij,ij->j", centred, centred)
+        mean = total / len(features)
+        deviation = np.sqrt(np.maximum(squares / len(features) - mean**2, 0))
+        shift = np.where(binary, 0, origin + mean)
+        scale = np.where(binary, np.log(2), np.where(deviation > 1e-30, deviation, 1))
+        return cls(used, shift[used].astype(np.float32), scale[used].astype(np.float32), binary[used])
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        """The used columns, scaled: uint8 for 0/1 data, else float32."""
+        if features.dtype == np.uint8 and self.binary.all():
+            return self._used_columns(features)
+        scaled = np.empty((len(features), len(self.shift)), np.float32)
+        for block in row_blocks(features):
+            values = _signed_log(self._used_columns(features[block]).astype(np.float32, copy=False))
+            values -= self.shift
+            values /= self.scale
+            np.clip(values, -CLIP, CLIP, out=scaled[block])
+        return scaled
+
+    def _used_columns(self, features: np.ndarray) -> np.ndarray:
+        return features if self.used.all() else features.compress(self.used, axis=1)
+
+
+def _signed_log(values: np.ndarray) -> np.ndarray:
+    return np.copysign(np.log1p(np.abs(values)), values)

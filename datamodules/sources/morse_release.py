@@ -1,0 +1,15 @@
+"""The real-world sets in the layout of the MORSE authors' release: noisy labels, with true ones beside them."""
+
+from dataclasses import replace
+
+from datamodules.files import find_file
+from datamodules.samples import FeatureSpace, Samples
+from datamodules.sources import npz
+
+
+def read(data_dir: str, stem: str, space: str, origin: str) -> Samples:
+    """Read `real_world/STEM.npz`, and `real_world/STEM_true.npz` if it is there."""
+    file = find_file(data_dir, [f"real_world/{stem}.npz"], origin)
+    clean = file.with_stem(f"{stem}_true")
+    samples = npz.read(str(file), str(clean) if clean.exists() else None)
+    return replace(samples, space=FeatureSpace(space))

@@ -1,0 +1,90 @@
+"""NumPy archives: `X_train y_train X_test y_test`, or `X y` with no split."""
+
+import logging
+import zipfile
+import zlib
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from datamodules.errors import InputError
+from datamodules.files import existing_file
+from datamodules.samples import FeatureSpace, Samples, compact
+
+log = logging.getLogger(__name__)
+
+UNLABELLED = -1
+_SPLIT = ("X_train", "y_train", "X_test", "y_test")
+
+
+def read(path: str | None, clean_path: str | None = None) -> Samples:
+    """Read `path`. `clean_path` may name an archive whose `y_train` holds the true training labels."""
+    file = existing_file("data.path", path)
+    arrays = read_arrays(file, _SPLIT, ("X", "y"))
+    if "X" in arrays:
+        train, test = _samples(file, arrays, "X", "y"), None
+    else:
+        train, test = _samples(file, arrays, "X_train", "y_train"), _samples(file, arrays, "X_test", "y_test")
+        if test.features.shape[1] != train.features.shape[1]:
+            raise InputError(
+                f"{file}: X_train has {train.features.shape[1]} columns and X_test {test.features.shape[1]}."
+            )
+        _check_same_kind(f"{file}: y_test", test.labels, train.labels)
+    if clean_path is not None:
+        clean_file = existing_file("data.clean_path", clean_path)
+        where = f"{clean_file}: y_train"
+        clean = _labels(read_arrays(clean_file, ["y_train"])["y_train"], where, len(train.labels))
+        _check_same_kind(where, clean, train.labels)
+        train = replace(train, clean_labels=clean)
+    if set(np.unique(train.labels).tolist()) != {UNLABELLED, 1}:  # -1 and 1 alone are two classes.
+        train, test = _labelled(train, "training"), test and _labelled(test, "test")
+    return replace(train, test=test)
+
+
+def read_arrays(file: Path, *layouts: Sequence[str]) -> dict[str, np.ndarray]:
+    """The arrays of the first layout whose keys are all in the archive. Nothing is unpickled."""
+    if not zipfile.is_zipfile(file):
+        raise InputError(f"{file} is not an .npz archive, or is cut short. Save it with numpy.savez.")
+    try:
+        with np.load(file, allow_pickle=False) as archive:
+            found = list(archive)
+            for keys in layouts:
+                if set(keys) <= set(found):
+                    return {key: archive[key] for key in keys}
+    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+        hint = " Save labels as text with y.astype(str)." if "allow_pickle" in str(error) else ""
+        raise InputError(f"{file} cannot be read: {error}.{hint}") from error
+    expected = " or ".join(", ".join(keys) for keys in layouts)
+    raise InputError(f"{file} needs the keys {expected}, but has {', '.join(found) or 'none'}.")
+
+
+def _samples(file: Path, arrays: dict[str, np.ndarray], x: str, y: str) -> Samples:
+    features = compact(arrays.pop(x), f"{file}: {x}")
+    labels = _labels(arrays[y], f"{file}: {y}", len(features))
+    return Samples(FeatureSpace("npz"), features, labels, np.arange(len(labels)))
+
+
+def _labels(labels: np.ndarray, where: str, rows: int) -> np.ndarray:
+    if labels.shape not in [(rows,), (rows, 1)]:
+        raise InputError(f"{where} must hold one label for each of {rows} rows, but has shape {labels.shape}.")
+    labels = labels.ravel()
+    if labels.dtype.kind in "SU":
+        return np.strings.decode(labels, "utf-8", "backslashreplace") if labels.dtype.kind == "S" else labels
+    if labels.dtype.kind not in "biuf" or not (np.isfinite(labels) & (labels == np.floor(labels))).all():
+        raise InputError(f"{where} must hold whole numbers or names, with no NaN or fractions.")
+    return labels.astype(np.int64)
+
+
+def _check_same_kind(where: str, labels: np.ndarray, given: np.ndarray) -> None:
+    if len(labels) and labels.dtype.kind != given.dtype.kind:
+        raise InputError(f"{where} and the training labels must both be numbers or both be names.")
+
+
+def _labelled(samples: Samples, side: str) -> Samples:
+    mark = "" if samples.labels.dtype.kind == "U" else UNLABELLED
+    rows = np.flatnonzero(samples.labels != mark)
+    if skipped := len(samples.labels) - len(rows):
+        log.warning("Left out %d unlabelled %s rows (label %r).", skipped, side, mark)
+    return samples.take(rows)

@@ -1,0 +1,194 @@
+"""Protocols that turn a source into training and test rows, with imbalance and noise on request."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from datamodules import noise
+from datamodules.errors import InputError, check_choice, check_number, check_whole
+from datamodules.samples import FeatureSpace, Samples
+
+MAX_CLASSES = 10_000
+
+
+@dataclass(frozen=True)
+class Rows:
+    """One side of a split: raw features, class numbers and ids."""
+
+    features: np.ndarray
+    labels: np.ndarray
+    ids: np.ndarray
+
+
+@dataclass(frozen=True)
+class Splits:
+    """All that a run knows about its data. A method gets `train` and `class_count` alone.
+
+    Attributes:
+        names: Class names by number. Those from `class_count` on are in no training row, so the
+            model cannot predict them.
+        clean: The true class of each training row, where it is known.
+        rare: One flag per name.
+    """
+
+    space: FeatureSpace
+    train: Rows
+    test: Rows
+    names: np.ndarray
+    class_count: int
+    clean: np.ndarray | None
+    rare: np.ndarray
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """How rows are chosen and labelled. The fields are the `data.*` settings of the same names."""
+
+    protocol: str = "given"
+    target: str = "label"
+    classes: int = 10
+    train_rows: int = 1000
+    test_rows: int = 500
+    test_share: float = 0.2
+    imbalance: float | None = None
+    imbalance_type: str = "step"
+    noise_rate: float = 0.0
+    noise_type: str = "size_preserving"
+
+    def __post_init__(self) -> None:
+        check_choice("data.protocol", self.protocol, ["benchmark", "given"])
+        check_choice("data.target", self.target, ["family", "label"])
+        check_whole("data.classes", self.classes, 2)
+        check_whole("data.train_rows", self.train_rows, 1)
+        check_whole("data.test_rows", self.test_rows, 1)
+        check_number("data.test_share", self.test_share, 0, 1)
+        if self.imbalance is not None:
+            check_number("data.imbalance", self.imbalance, 1)
+        check_choice("data.imbalance_type", self.imbalance_type, ["step", "exponential"])
+        check_number("data.noise_rate", self.noise_rate, 0, 1)
+        check_choice("data.noise_type", self.noise_type, noise.TRANSITIONS)
+
+    def split(self, samples: Samples, seed: int) -> Splits:
+        """Choose the rows, then add noise to the training labels.
+
+        Each stage has its own random stream, so a seed has the same test rows at every imbalance
+        and the same training rows at every noise rate.
+        """
+        for_test, for_train, for_noise = np.random.default_rng(seed).spawn(3)
+        own_test = self._labelled(samples.test) if samples.test else None
+        samples = self._labelled(samples)
+        names, members = self._classes(samples.labels)
+        if own_test:
+            test = own_test.take(self._own_test_rows(own_test.labels, names, for_test))
+        else:
+            counts = self._test_counts(names, members)
+            members = [for_test.permutation(rows) for rows in members]
+            test = samples.take(_joined([rows[:n] for rows, n in zip(members, counts, strict=True)]))
+            members = [rows[n:] for rows, n in zip(members, counts, strict=True)]
+        if not len(test.labels):
+            raise InputError("There are no test rows. A class needs two rows or more to give one.")
+        sizes = self._train_counts(names, members)
+        chosen = [for_train.permutation(rows)[:n] for rows, n in zip(members, sizes, strict=True)]
+        train = samples.take(_joined(chosen))
+
+        true = train.labels if train.clean_labels is None else train.clean_labels
+        every_name = np.concatenate([names, np.setdiff1d(np.concatenate([test.labels, true]), names)])
+        given = _numbers(train.labels, every_name)
+        if self.noise_rate:
+            transition = noise.TRANSITIONS[self.noise_type](sizes, self.noise_rate)
+            given = noise.draw_labels(given, transition, for_noise)
+        clean_is_known = self.noise_rate or train.clean_labels is not None
+        return Splits(
+            space=samples.space,
+            train=Rows(train.features, given, train.ids),
+            test=Rows(test.features, _numbers(test.labels, every_name), test.ids),
+            names=every_name,
+            class_count=len(names),
+            clean=_numbers(true, every_name) if clean_is_known else None,
+            rare=np.pad(self._rare(sizes), (0, len(every_name) - len(names)), constant_values=True),
+        )
+
+    def _labelled(self, samples: Samples) -> Samples:
+        if self.target == "family" and samples.families is not None:
+            return replace(samples, labels=samples.families, clean_labels=None)
+        return samples
+
+    def _classes(self, labels: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+        """Class names and each one's rows. A benchmark has the largest classes, largest first."""
+        rows = np.flatnonzero(_has_class(labels))
+        names, numbers, sizes = np.unique(labels[rows], return_inverse=True, return_counts=True)
+        needed = self.classes if self.protocol == "benchmark" else 2
+        if len(names) < needed:
+            key = f"data.classes={needed}" if self.protocol == "benchmark" else "Training"
+            raise InputError(f"{key} needs at least {needed} classes, but the data has {len(names)}.")
+        if self.protocol == "given" and len(names) > MAX_CLASSES:
+            raise InputError(
+                f"The labels have {len(names)} different values, and the limit is {MAX_CLASSES} classes. "
+                "Are they ids or measurements?"
+            )
+        members = np.split(rows[np.argsort(numbers, kind="stable")], np.cumsum(sizes)[:-1])
+        if self.protocol == "given":
+            return names, members
+        largest = np.argsort(-sizes, kind="stable")[: self.classes]
+        return names[largest], [members[number] for number in largest]
+
+    def _own_test_rows(self, labels: np.ndarray, names: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        if self.protocol == "given":
+            return np.flatnonzero(_has_class(labels))
+        return _joined([rng.permutation(np.flatnonzero(labels == name))[: self.test_rows] for name in names])
+
+    def _test_counts(self, names: np.ndarray, members: list[np.ndarray]) -> np.ndarray:
+        sizes = np.array([len(rows) for rows in members])
+        if self.protocol == "given":
+            return np.minimum(np.round(sizes * self.test_share).astype(int), sizes - 1)
+        if sizes[-1] <= self.test_rows:
+            raise InputError(
+                f"Too few rows in family {names[-1]}: it has {sizes[-1]}, and data.test_rows="
+                f"{self.test_rows} leaves none for training. Lower data.test_rows or data.classes."
+            )
+        return np.full(len(names), self.test_rows)
+
+    def _train_counts(self, names: np.ndarray, members: list[np.ndarray]) -> np.ndarray:
+        available = np.array([len(rows) for rows in members])
+        if self.imbalance is None:
+            return available
+        largest = self.train_rows if self.protocol == "benchmark" else available.max()
+        by_rank = imbalanced_sizes(largest, len(names), self.imbalance, self.imbalance_type)
+        if self.protocol == "given":
+            return np.minimum(by_rank[_ranks(available)], available)
+        for name, wanted, left in zip(names, by_rank, available, strict=True):
+            if left < wanted:
+                raise InputError(
+                    f"Too few rows in family {name}: training needs {wanted}, and {left} are left beside "
+                    "the test rows. Lower data.train_rows, data.test_rows or data.classes."
+                )
+        return by_rank
+
+    def _rare(self, sizes: np.ndarray) -> np.ndarray:
+        if self.imbalance is not None and self.imbalance > 1:
+            return _ranks(sizes) >= len(sizes) // 2
+        return sizes < sizes.max() / 10
+
+
+def imbalanced_sizes(largest: int, classes: int, imbalance: float, kind: str) -> np.ndarray:
+    """Class sizes from `largest` down to `largest / imbalance`, and never under one row."""
+    rank = np.arange(classes)
+    power = rank >= classes // 2 if kind == "step" else rank / (classes - 1)
+    return np.maximum(1, (largest / imbalance**power + 1e-9).astype(int))
+
+
+def _has_class(labels: np.ndarray) -> np.ndarray:
+    return labels != "" if labels.dtype.kind == "U" else np.ones(len(labels), bool)
+
+
+def _ranks(sizes: np.ndarray) -> np.ndarray:
+    return np.argsort(np.argsort(-sizes, kind="stable"))
+
+
+def _joined(parts: list[np.ndarray]) -> np.ndarray:
+    return np.sort(np.concatenate(parts))
+
+
+def _numbers(labels: np.ndarray, names: np.ndarray) -> np.ndarray:
+    order = np.argsort(names)
+    return order[np.searchsorted(names, labels, sorter=order)]

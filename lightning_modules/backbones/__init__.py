@@ -1,0 +1,19 @@
+"""Networks. A backbone takes `(width, classes, **options)` and maps `(rows, groups)` to float32 logits."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from torch import nn
+
+from datamodules.errors import check_choice
+from lightning_modules.backbones.mlp import MLP
+
+# Saved models name their backbone, and hold no import path.
+_BY_NAME: dict[str, type[nn.Module]] = {"mlp": MLP}
+
+
+def build(spec: Mapping[str, Any], width: int, classes: int) -> nn.Module:
+    """A new network from a `backbone` config: its `name`, and that class's options."""
+    options = dict(spec)
+    check_choice("backbone.name", name := options.pop("name"), _BY_NAME)
+    return _BY_NAME[name](width, classes, **options)

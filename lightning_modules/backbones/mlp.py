@@ -1,0 +1,68 @@
+"""The multi-layer perceptron that all methods share."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from datamodules.errors import InputError, check_choice, check_number, check_whole
+from lightning_modules.cpu.norm import norm_relu
+from lightning_modules.cpu.products import product
+
+
+class Linear(nn.Module):
+    """A Xavier-initialised layer. Its weight is inputs x outputs, so a 0/1 row reads whole rows of it."""
+
+    def __init__(self, inputs: int, outputs: int, bias: bool = True) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(nn.init.xavier_uniform_(torch.empty(inputs, outputs)))
+        self.bias = nn.Parameter(torch.zeros(outputs)) if bias else None
+
+    def forward(self, rows: Tensor) -> Tensor:
+        outputs = product(rows, self.weight) if rows.is_cpu else rows.to(self.weight.dtype) @ self.weight
+        return outputs if self.bias is None else outputs + self.bias
+
+
+class Hidden(nn.Module):
+    """Linear, optional BatchNorm, ReLU, dropout."""
+
+    def __init__(self, inputs: int, outputs: int, batch_norm: bool, dropout: float) -> None:
+        super().__init__()
+        self.linear = Linear(inputs, outputs, bias=not batch_norm)
+        self.norm = nn.BatchNorm1d(outputs) if batch_norm else None
+        self.dropout = dropout
+
+    def forward(self, rows: Tensor, groups: Sequence[int]) -> Tensor:
+        rows = self.linear(rows)
+        if self.norm is None:
+            rows = rows.relu_()
+        elif rows.is_cpu:
+            rows = norm_relu(rows, self.norm, groups)
+        else:
+            rows = torch.cat([self.norm(part) for part in rows.split(list(groups))]).relu_()
+        return nn.functional.dropout(rows, self.dropout) if self.training and self.dropout else rows
+
+
+class MLP(nn.Module):
+    """ReLU layers of the sizes in `hidden`, then a linear head."""
+
+    def __init__(
+        self, width: int, classes: int, hidden: Sequence[int], batch_norm: bool = True, dropout: float = 0.0
+    ) -> None:
+        super().__init__()
+        if not isinstance(hidden, Sequence):
+            raise InputError(f"backbone.hidden={hidden} must be a list, such as 'backbone.hidden=[512,512]'.")
+        for size in hidden:
+            check_whole("backbone.hidden", size, 1)
+        check_choice("backbone.batch_norm", batch_norm, [True, False])
+        check_number("backbone.dropout", dropout, 0, 1)
+        sizes = [width, *hidden]
+        self.layers = nn.ModuleList(Hidden(a, b, batch_norm, dropout) for a, b in pairwise(sizes))
+        self.head = Linear(sizes[-1], classes)
+
+    def forward(self, rows: Tensor, groups: Sequence[int] | None = None) -> Tensor:
+        """Logits. `groups` splits the rows into batches that share the products but not BatchNorm's statistics."""
+        for layer in self.layers:
+            rows = layer(rows, groups or [len(rows)])
+        return self.head(rows)  # type: ignore[no-any-return]

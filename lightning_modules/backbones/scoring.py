@@ -1,0 +1,17 @@
+"""Running a network over many rows."""
+
+import torch
+from torch import Tensor, nn
+
+_ROWS_AT_ONCE = 1024
+
+
+@torch.no_grad()
+def score(network: nn.Module, features: Tensor) -> Tensor:
+    """Logits in evaluation mode, computed a slice at a time and returned on the network's device."""
+    training, device = network.training, next(network.parameters()).device
+    network.eval()
+    parts = features.tensor_split(max(1, -(-len(features) // _ROWS_AT_ONCE)))
+    logits = torch.cat([network(part.to(device)) for part in parts])
+    network.train(training)
+    return logits
