@@ -5,36 +5,56 @@ from torch import Tensor
 
 from lightning_modules.cpu.replace import replace_cells
 
+_MOST_DONORS, _FEWEST_PER_CLASS = 8192, 64
+_COLUMNS_AT_ONCE = 64
+
 
 class Marginals:
-    """Equation 3 of MORSE. Every replaced cell comes from its own, uniformly drawn, donor row.
+    """Equation 3 of MORSE: x~ = m x + (1 - m) x-bar, where each cell of x-bar is drawn from its own column.
+
+    Drawing x-bar cell by cell costs a cache miss for each. So the draws are made once: `donors` is a
+    copy of the rows (a sample, when there are many) with every column shuffled on its own. A view
+    takes a random donor and a fresh mask.
 
     Args:
         features: All training rows.
-        labels: With these, a row's donors are the rows of its class (appendix 10.7). Else all rows.
+        labels: With these, columns are shuffled within each class, and a row's donors are those of
+            its class (appendix 10.7).
     """
 
-    def __init__(self, features: Tensor, labels: Tensor | None = None) -> None:
+    def __init__(self, features: Tensor, seed: int, labels: Tensor | None = None) -> None:
+        device = features.device
         self.features = features
-        self.groups = features.new_zeros(len(features), dtype=torch.long) if labels is None else labels
-        self.donors = self.groups.argsort(stable=True)
+        self.groups = torch.zeros(len(features), dtype=torch.long, device=device) if labels is None else labels
         sizes = self.groups.bincount()
-        self.spans = torch.stack([sizes.cumsum(0) - sizes, sizes], 1)
+        self.counts = sizes.minimum((sizes * _MOST_DONORS // len(features)).clamp(min=_FEWEST_PER_CLASS))
+        self.starts = self.counts.cumsum(0) - self.counts
+
+        random = torch.Generator(device).manual_seed(seed)
+        shuffled = torch.randperm(len(features), generator=random, device=device)
+        members = shuffled[self.groups[shuffled].argsort(stable=True)]
+        group = torch.repeat_interleave(self.counts)
+        first, size = (sizes.cumsum(0) - sizes)[group, None], sizes[group, None]
+        place = (torch.arange(len(group), device=device) - self.starts[group])[:, None]
+        self.donors = features.new_empty(len(group), features.shape[1])
+        for columns, out in zip(*(t.split(_COLUMNS_AT_ONCE, 1) for t in (features, self.donors)), strict=True):
+            turn = torch.randint(2**31, (columns.shape[1],), generator=random, device=device)
+            out.copy_(columns.gather(0, members[first + (place + turn) % size]))
 
     def views(self, *parts: tuple[Tensor, float]) -> Tensor:
         """One batch of altered rows. Each part is row numbers and the share of their cells to replace."""
         sizes = [len(rows) for rows, _ in parts]
         batch = self.features.new_empty(sum(sizes), self.features.shape[1])
-        fill = replace_cells if batch.is_cpu else replace_cells_in_bulk
+        fill = replace_cells if batch.is_cpu else replace_cells_with_torch
         for (rows, share), out in zip(parts, batch.split(sizes), strict=True):
-            fill(self.features, rows, share, self.donors, self.spans[self.groups[rows]], out)
+            group = self.groups[rows]
+            picks = self.starts[group] + torch.randint(2**62, rows.shape, device=rows.device) % self.counts[group]
+            fill(self.features, rows, self.donors, picks, share, out)
         return batch
 
 
-def replace_cells_in_bulk(
-    table: Tensor, rows: Tensor, share: float, donors: Tensor, spans: Tensor, out: Tensor
+def replace_cells_with_torch(
+    table: Tensor, rows: Tensor, donors: Tensor, picks: Tensor, share: float, out: Tensor
 ) -> None:
-    """`replace_cells` for a GPU: it draws for every cell, so shapes are fixed and nothing synchronises."""
-    picks = torch.randint(2**62, out.shape, device=out.device) % spans[:, 1:] + spans[:, :1]
-    replaced = torch.rand(out.shape, device=out.device) < share
-    torch.gather(table, 0, torch.where(replaced, donors[picks], rows[:, None]), out=out)
+    """`replace_cells` for a GPU."""
+    torch.where(torch.rand(out.shape, device=out.device) < share, donors[picks], table[rows], out=out)

@@ -106,9 +106,11 @@ class Method(LightningModule):
         return loss
 
     def on_train_epoch_end(self) -> None:
-        means = {f"train/{name}": metric.compute() for name, metric in self._tracked.items()}
-        self.log_dict({**means, "step": float(self.current_epoch)})
-        self._tracked.clear()
+        for name, metric in self._tracked.items():
+            if metric.update_called:
+                self.log(f"train/{name}", metric.compute())
+                metric.reset()
+        self.log("step", float(self.current_epoch))  # Lightning takes this as the x-axis.
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return Adam(self.parameters(), self.settings.lr, weight_decay=self.settings.weight_decay, fused=True)

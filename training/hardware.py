@@ -10,21 +10,30 @@ from datamodules.errors import check_choice
 from lightning_modules.backbones.mlp import Linear
 from lightning_modules.cpu.products import has_bfloat16
 
-_PRECISIONS = {"auto": None, "32": False, "32-true": False, "bf16": True, "bf16-mixed": True}
+_LIGHTNING_NAMES = {"32-true": "32", "bf16-mixed": "bf16"}
 
 
-def wants_bfloat16(precision: object, on_cpu: bool) -> bool:
-    """`auto` is bfloat16 on a CPU that has it. A GPU is bound by kernel launches, which casts add to."""
-    check_choice("trainer.precision", str(precision), _PRECISIONS)
-    wanted = _PRECISIONS[str(precision)]
-    return on_cpu and has_bfloat16() if wanted is None else wanted
+def choose_precision(wanted: object, on_cpu: bool) -> str:
+    """One of 32, bf16, int16 (CPU) and tf32 (GPU). `auto` is the fastest that the hardware has."""
+    abilities = torch.cpu.get_capabilities()
+    if on_cpu:
+        choices = ["32", "bf16", *(["int16"] if abilities.get("avx2") else [])]
+        # AVX-512 multiplies float32 as fast as AVX2 multiplies int16.
+        fastest = "bf16" if has_bfloat16() else "int16" if "int16" in choices and not abilities["avx512_f"] else "32"
+    else:  # A step is bound by kernel launches, which bfloat16's casts would add to.
+        choices, fastest = ["32", "bf16", "tf32"], "tf32"
+    name = _LIGHTNING_NAMES.get(str(wanted), str(wanted))
+    check_choice("trainer.precision", name, ["auto", *choices])
+    return fastest if name == "auto" else name
 
 
-def to_bfloat16(network: nn.Module) -> nn.Module:
-    """Round the weight matrices. Biases, BatchNorm, logits and the optimiser's state stay float32."""
+def set_cpu_precision(network: nn.Module, precision: str) -> nn.Module:
+    """Only the products change. Biases, BatchNorm, logits and the optimiser's state stay float32."""
     for layer in network.modules():
         if isinstance(layer, Linear):
-            layer.weight.data = layer.weight.data.to(torch.bfloat16)
+            layer.in_int16 = precision == "int16"
+            if precision == "bf16":
+                layer.weight.data = layer.weight.data.to(torch.bfloat16)
     return network
 
 

@@ -28,7 +28,7 @@ from lightning_modules.backbones.classifier import network_arrays
 from lightning_modules.base import Method, Task
 from lightning_modules.saved_model import Learned
 from lightning_modules.settings import Settings
-from training.hardware import reuse_freed_memory, to_bfloat16, wants_bfloat16
+from training.hardware import choose_precision, reuse_freed_memory, set_cpu_precision
 
 log = logging.getLogger(__name__)
 
@@ -41,12 +41,12 @@ def fit(settings: dict[str, Any], splits: Splits, scaler: Scaler, folder: Path) 
     if options["accelerator"] == "auto":
         options["accelerator"] = "cuda" if torch.cuda.is_available() else "cpu"
     on_cpu = options["accelerator"] == "cpu"
-    bfloat16 = wants_bfloat16(options["precision"], on_cpu)
-    options["precision"] = "bf16-mixed" if bfloat16 and not on_cpu else "32-true"
-    torch.backends.cuda.matmul.fp32_precision = "tf32" if settings["trainer"]["precision"] == "auto" else "ieee"
+    precision = choose_precision(options["precision"], on_cpu)
+    options["precision"] = "bf16-mixed" if precision == "bf16" and not on_cpu else "32-true"
+    torch.backends.cuda.matmul.fp32_precision = "tf32" if precision == "tf32" else "ieee"
 
     data = TrainingRows(scaler(splits.train.features), splits.train.labels, splits.class_count)
-    method = build_method(settings, data, bfloat16 and on_cpu)
+    method = build_method(settings, data, precision if on_cpu else "32")
     path = folder / "checkpoints" / "last.ckpt"
     checkpoint = LastCheckpoint(path, _identity(settings, splits), **settings["callbacks"]["checkpoint"])
     resume = None if settings["ckpt_path"] is None else existing_file("ckpt_path", settings["ckpt_path"])
@@ -55,7 +55,7 @@ def fit(settings: dict[str, Any], splits: Splits, scaler: Scaler, folder: Path) 
     callbacks = [Curves(splits, scaler, **settings["callbacks"]["curves"]), checkpoint]
     trainer = _trainer(options, callbacks, folder)
 
-    log.info("Training on %s in %s", trainer.strategy.root_device, "bfloat16" if bfloat16 else "float32")
+    log.info("Training on %s with precision %s", trainer.strategy.root_device, precision)
     trainer.fit(method, datamodule=data, ckpt_path=resume, weights_only=True)
     if checkpoint.stopped_by:
         log.warning("Stopped after %d epochs. To go on, repeat the command with ckpt_path=%s", trainer.current_epoch, path)
@@ -63,12 +63,12 @@ def fit(settings: dict[str, Any], splits: Splits, scaler: Scaler, folder: Path) 
     return Learned("network", settings["backbone"], network_arrays(method.backbone), method.opinion.cpu().numpy())
 
 
-def build_method(settings: dict[str, Any], data: TrainingRows, bfloat16: bool = False) -> Method:
+def build_method(settings: dict[str, Any], data: TrainingRows, cpu_precision: str = "32") -> Method:
     """The configured method, with initial weights drawn from the seed."""
 
     def new_backbone() -> nn.Module:
         network = backbones.build(settings["backbone"], data.features.shape[1], data.class_count)
-        return to_bfloat16(network) if bfloat16 else network
+        return set_cpu_precision(network, cpu_precision)
 
     own = {key: value for key, value in settings["method"].items() if key != "name"}
     shared = Settings(**{field.name: own.pop(field.name) for field in fields(Settings)})

@@ -14,13 +14,15 @@ from lightning_modules.cpu.products import product
 class Linear(nn.Module):
     """A Xavier-initialised layer. Its weight is inputs x outputs, so a 0/1 row reads whole rows of it."""
 
+    in_int16 = False
+
     def __init__(self, inputs: int, outputs: int, bias: bool = True) -> None:
         super().__init__()
         self.weight = nn.Parameter(nn.init.xavier_uniform_(torch.empty(inputs, outputs)))
         self.bias = nn.Parameter(torch.zeros(outputs)) if bias else None
 
     def forward(self, rows: Tensor) -> Tensor:
-        outputs = product(rows, self.weight) if rows.is_cpu else rows.to(self.weight.dtype) @ self.weight
+        outputs = product(rows, self.weight, self.in_int16) if rows.is_cpu else rows.float() @ self.weight
         return outputs if self.bias is None else outputs + self.bias
 
 

@@ -9,6 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
+from lightning_modules.cpu import int16
+
 
 @cache
 def has_bfloat16() -> bool:
@@ -16,8 +18,8 @@ def has_bfloat16() -> bool:
     return bool(torch.cpu.get_capabilities().get("avx512_bf16") and torch.ops.mkldnn._is_mkldnn_bf16_supported())
 
 
-def product(inputs: Tensor, weight: Tensor) -> Tensor:
-    """`inputs @ weight` in the weight's type. uint8 inputs are 0/1."""
+def product(inputs: Tensor, weight: Tensor, in_int16: bool = False) -> Tensor:
+    """`inputs @ weight` in the weight's type. uint8 inputs are 0/1. `in_int16` needs AVX2."""
     low = weight.dtype == torch.bfloat16
     if inputs.dtype == torch.uint8:
         ones = np.flatnonzero(inputs.numpy().view(bool))
@@ -26,7 +28,22 @@ def product(inputs: Tensor, weight: Tensor) -> Tensor:
     inputs = inputs.to(weight.dtype)
     if low and not has_bfloat16():  # The hardware's result, which sums in float32, at float32's speed.
         return (inputs.float() @ weight.float()).bfloat16()
+    if in_int16 and min(weight.shape) >= 96:  # For a thinner matrix, packing costs more than it saves.
+        return _Int16Product.apply(inputs, weight)  # type: ignore[no-any-return]
     return inputs @ weight
+
+
+class _Int16Product(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, inputs: Tensor, weight: Tensor) -> Tensor:
+        ctx.save_for_backward(inputs, weight)
+        return int16.matmul(inputs, weight)
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, Tensor]:
+        inputs, weight = ctx.saved_tensors
+        of_inputs = int16.matmul(upstream, weight.T) if ctx.needs_input_grad[0] else None
+        return of_inputs, int16.matmul(inputs.T, upstream)
 
 
 class _SparseProduct(torch.autograd.Function):

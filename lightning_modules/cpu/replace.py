@@ -1,6 +1,4 @@
-"""MORSE's augmentation, drawing random numbers only for the cells that it replaces."""
-
-from functools import cache
+"""MORSE's augmentation in one pass: gather, draw the mask and blend."""
 
 import numpy as np
 import torch
@@ -9,63 +7,36 @@ from torch import Tensor
 
 from lightning_modules.cpu.kernels import cells, parallel, serial, share_threads
 
-_GAP_BITS = 12
 
-
-def replace_cells(table: Tensor, rows: Tensor, share: float, donors: Tensor, spans: Tensor, out: Tensor) -> None:
-    """Fill `out` with `table[rows]`, each cell taken with chance `share` from a random donor's same column.
-
-    Row i's donors are the `spans[i, 1]` entries of `donors` that start at `spans[i, 0]`.
-    """
+def replace_cells(table: Tensor, rows: Tensor, donors: Tensor, picks: Tensor, share: float, out: Tensor) -> None:
+    """Fill `out` with `table[rows]`, each cell taken from `donors[picks]` instead with chance `share`."""
     share_threads()
-    seed = int(torch.randint(2**62, ()))
-    _replace(cells(table), cells(rows.contiguous()), _gaps(share), cells(donors), cells(spans), seed, cells(out))
-
-
-@cache
-def _gaps(share: float) -> np.ndarray:
-    """Quantiles of the number of cells skipped between two replaced ones, which is geometric."""
-    levels = (np.arange(2**_GAP_BITS) + 0.5) / 2**_GAP_BITS
-    with np.errstate(divide="ignore"):
-        return np.minimum(np.log(levels) / np.log1p(-float(share)), 2**30).astype(np.uint32)
+    keys, limit = torch.randint(2**32, rows.shape), round(share * 2**24)
+    _replace(cells(table), cells(rows.contiguous()), cells(donors), cells(picks), cells(keys), limit, cells(out))
 
 
 @serial
-def _mix(state: np.uint64) -> np.uint64:
-    """SplitMix64's output function. A counter-based stream gives the same draws on any number of threads."""
-    state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return state ^ (state >> np.uint64(31))
-
-
-@serial
-def _replace_row(
-    table: np.ndarray, row: np.ndarray, gaps: np.ndarray, donors: np.ndarray, seed: int, out: np.ndarray
-) -> None:
-    for column in range(len(row)):
-        out[column] = row[column]
-    state, position = _mix(np.uint64(seed)), np.uint64(0)
-    while True:
-        state += np.uint64(0x9E3779B97F4A7C15)
-        bits = _mix(state)
-        position += gaps[bits & np.uint64(2**_GAP_BITS - 1)]
-        if position >= np.uint64(len(row)):
-            return
-        donor = donors[((bits >> np.uint64(32)) * np.uint64(len(donors))) >> np.uint64(32)]
-        out[position] = table[np.uint64(donor), position]
-        position += np.uint64(1)
+def _replace_row(row: np.ndarray, donor: np.ndarray, key: int, limit: int, out: np.ndarray) -> None:
+    # A cell's random number is a hash of its row's key and its column. Unlike a stream, that
+    # vectorises, and is the same on any number of threads.
+    word = np.uint32
+    for column in range(len(out)):
+        bits = word(word(key) + word(column) * word(0x9E3779B9))
+        bits = word(word(bits ^ (bits >> word(16))) * word(0x85EBCA6B))  # MurmurHash3's finaliser.
+        bits = word(word(bits ^ (bits >> word(13))) * word(0xC2B2AE35))
+        own, other = row[column], donor[column]
+        out[column] = other if np.int32(bits >> word(8)) < np.int32(limit) else own
 
 
 @parallel
 def _replace(
     table: np.ndarray,
     rows: np.ndarray,
-    gaps: np.ndarray,
     donors: np.ndarray,
-    spans: np.ndarray,
-    seed: int,
+    picks: np.ndarray,
+    keys: np.ndarray,
+    limit: int,
     out: np.ndarray,
 ) -> None:
     for i in prange(len(rows)):
-        own_donors = donors[spans[i, 0] : spans[i, 0] + spans[i, 1]]
-        _replace_row(table, table[rows[i]], gaps, own_donors, seed + np.int64(i), out[i])
+        _replace_row(table[rows[i]], donors[picks[i]], keys[i], limit, out[i])

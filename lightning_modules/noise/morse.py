@@ -99,7 +99,7 @@ class Morse(Method):
 
     @cached_property
     def marginals(self) -> Marginals:
-        return Marginals(self.data.features, self.data.labels if self.augmentation == "class" else None)
+        return Marginals(self.data.features, self.seed, self.data.labels if self.augmentation == "class" else None)
 
     def batches(self) -> Sequence[Any]:
         if self.current_epoch < self.warm_up_epochs:
