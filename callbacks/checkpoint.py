@@ -83,7 +83,7 @@ class LastCheckpoint(Checkpoint):
         if changed:
             differences = "; ".join(f"{key} was {old} and is now {self.identity[key]}" for key, old in changed[:4])
             raise InputError(f"ckpt_path: {file} is from another run: {differences}. Repeat that run's arguments.")
-        if checkpoint["epoch"] >= max_epochs:
+        if checkpoint["epoch"] + 1 > max_epochs:
             raise InputError(f"ckpt_path: {file} has had {checkpoint['epoch'] + 1} epochs. Raise trainer.max_epochs.")
 
 

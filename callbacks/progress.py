@@ -11,7 +11,9 @@ class Progress(Callback):
 
     bar: tqdm | None = None
 
-    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+    def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if self.bar is not None:
+            return
         self.bar = tqdm(
             total=trainer.max_epochs,
             initial=trainer.current_epoch,

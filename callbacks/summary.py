@@ -35,4 +35,6 @@ def print_summary(title: str, evaluation: Evaluation) -> None:
     headlines = ("accuracy", "macro_f1", "rare_accuracy", "accuracy_unseen")
     console = Console()
     console.print(table)
-    console.print(Text("  ".join(f"{key} {metrics[f'test/{key}']:.3f}" for key in headlines if f"test/{key}" in metrics)))
+    console.print(
+        Text("  ".join(f"{key} {metrics[f'test/{key}']:.3f}" for key in headlines if f"test/{key}" in metrics))
+    )

@@ -1,7 +1,6 @@
 """Finding input files, and writing results so that they are whole or absent."""
 
 import csv
-import os
 import re
 import shutil
 import tempfile
@@ -50,7 +49,7 @@ def atomic(path: Path) -> Iterator[Path]:
         yield draft
         if draft.is_dir() and path.is_dir():
             shutil.move(path, Path(scratch, path.name + ".old"))
-        os.replace(draft, path)
+        draft.replace(path)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -51,7 +51,7 @@ class Samples:
         if np.array_equal(rows, np.arange(len(self.labels))):
             return replace(self, test=None)
         taken = {name: array[rows] for name, array in self.arrays().items()}
-        return replace(self, test=None, **taken)  # type: ignore[arg-type]
+        return replace(self, test=None, **taken)
 
 
 def row_blocks(features: np.ndarray) -> Iterator[slice]:
@@ -64,11 +64,10 @@ def compact(features: np.ndarray, where: str, columns: list[str] | None = None) 
     """Check a feature matrix, and return it as uint8 if it is all 0/1, else as float32."""
     if features.ndim != 2 or features.dtype.kind not in "biuf":
         raise InputError(
-            f"{where} must be numbers in rows and columns, but has shape {features.shape} "
-            f"and type {features.dtype}."
+            f"{where} must be numbers in rows and columns, but has shape {features.shape} and type {features.dtype}."
         )
     if all(_is_binary(features[block]) for block in row_blocks(features)):
-        return np.ascontiguousarray(features, np.uint8)
+        return np.ascontiguousarray(features.view(np.uint8) if features.itemsize == 1 else features, np.uint8)
     with np.errstate(over="ignore"):
         floats = np.ascontiguousarray(features, np.float32)
     for block in row_blocks(floats):

@@ -3,6 +3,7 @@
 import glob
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -22,12 +23,17 @@ class Table:
 
     def __init__(self, file: Path) -> None:
         self.file = file
+        self._cells: dict[str, pa.ChunkedArray] = {}
         cells = _read_parquet(file) if file.suffix.lower() == ".parquet" else _read_csv(file)
         self._cells = dict(zip(cells.column_names, cells.columns, strict=True))
         self.columns: list[str] = cells.column_names
         self.row_count: int = cells.num_rows
         if not self.row_count:
             raise InputError(f"{file} has no data rows.")
+
+    def __del__(self) -> None:
+        self._cells.clear()
+        pa.default_memory_pool().release_unused()  # Arrow would hold the file's memory through training.
 
     def column(self, name: str) -> str:
         """The file's spelling of the column `name`."""
@@ -84,7 +90,7 @@ def _read_csv(file: Path) -> pa.Table:
     """DuckDB finds the separator, the quoting and any title rows."""
     import duckdb
 
-    offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+    offline: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
     try:
         with duckdb.connect(config=offline) as database:
             query = "FROM read_csv(?, header = true, all_varchar = true, hive_partitioning = false)"

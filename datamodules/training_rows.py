@@ -1,6 +1,6 @@
 """The DataModule: scaled features and given labels, as tensors on the training device."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,8 @@ from pytorch_lightning import LightningDataModule
 class TrainingRows(LightningDataModule):
     """All that a method may see of the data. Clean labels and test rows are not in it.
 
-    A batch is a tensor of row numbers, which the method chooses and then gathers in one step.
+    Attributes:
+        plan: This epoch's batches of row numbers. The method sets it at the start of each epoch.
     """
 
     def __init__(self, features: np.ndarray, labels: np.ndarray, class_count: int) -> None:
@@ -19,6 +20,7 @@ class TrainingRows(LightningDataModule):
         self.features = torch.from_numpy(features)
         self.labels = torch.from_numpy(labels).long()
         self.class_count = class_count
+        self.plan: Sequence[Any] = []
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -32,19 +34,20 @@ class TrainingRows(LightningDataModule):
         """The features and given labels of `rows`."""
         return self.features.index_select(0, rows), self.labels.index_select(0, rows)
 
-    def train_dataloader(self) -> "_Epochs":
-        assert self.trainer is not None
-        return _Epochs(self.trainer.lightning_module)
-
-    def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
-        return batch  # It is made on the device.
+    def train_dataloader(self) -> "_Steps":
+        return _Steps(self)
 
 
-class _Epochs:
-    """Asks the method for its batches at the start of each epoch, as their number may change."""
+class _Steps:
+    """Yields the number of each step in the epoch's plan.
 
-    def __init__(self, method: Any) -> None:
-        self.method = method
+    Lightning takes a loader's first item before the epoch has begun, and after a resume even before
+    it knows which epoch that is. Step 0 always exists, so the plan is not looked at until the second.
+    """
 
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self.method.start_epoch())
+    def __init__(self, data: TrainingRows) -> None:
+        self.data = data
+
+    def __iter__(self) -> Iterator[int]:
+        yield 0
+        yield from range(1, len(self.data.plan))

@@ -6,15 +6,16 @@ from torch import Tensor
 from lightning_modules.cpu.replace import replace_cells
 
 _MOST_DONORS, _FEWEST_PER_CLASS = 8192, 64
+_MASKS = 2**20
 _COLUMNS_AT_ONCE = 64
 
 
 class Marginals:
     """Equation 3 of MORSE: x~ = m x + (1 - m) x-bar, where each cell of x-bar is drawn from its own column.
 
-    Drawing x-bar cell by cell costs a cache miss for each. So the draws are made once: `donors` is a
-    copy of the rows (a sample, when there are many) with every column shuffled on its own. A view
-    takes a random donor and a fresh mask.
+    Drawing cell by cell costs a random number and a cache miss for each, so the draws are made once.
+    `donors` is a copy of the rows (a sample, when there are many) with every column shuffled on its
+    own. A view takes a random donor as x-bar, and a random window of a million coin flips as m.
 
     Args:
         features: All training rows.
@@ -31,6 +32,8 @@ class Marginals:
         self.starts = self.counts.cumsum(0) - self.counts
 
         random = torch.Generator(device).manual_seed(seed)
+        self._uniform = torch.rand(_MASKS + features.shape[1], generator=random, device=device)
+        self._flips: dict[float, Tensor] = {}
         shuffled = torch.randperm(len(features), generator=random, device=device)
         members = shuffled[self.groups[shuffled].argsort(stable=True)]
         group = torch.repeat_interleave(self.counts)
@@ -47,14 +50,15 @@ class Marginals:
         batch = self.features.new_empty(sum(sizes), self.features.shape[1])
         fill = replace_cells if batch.is_cpu else replace_cells_with_torch
         for (rows, share), out in zip(parts, batch.split(sizes), strict=True):
-            group = self.groups[rows]
-            picks = self.starts[group] + torch.randint(2**62, rows.shape, device=rows.device) % self.counts[group]
-            fill(self.features, rows, self.donors, picks, share, out)
+            if share not in self._flips:
+                self._flips[share] = self._uniform < share
+            group, draws = self.groups[rows], torch.randint(2**62, (2, len(rows)), device=rows.device)
+            picks = torch.stack([rows, self.starts[group] + draws[0] % self.counts[group], draws[1] % _MASKS], 1)
+            fill(self.features, self.donors, self._flips[share], picks, out)
         return batch
 
 
-def replace_cells_with_torch(
-    table: Tensor, rows: Tensor, donors: Tensor, picks: Tensor, share: float, out: Tensor
-) -> None:
+def replace_cells_with_torch(table: Tensor, donors: Tensor, flips: Tensor, picks: Tensor, out: Tensor) -> None:
     """`replace_cells` for a GPU."""
-    torch.where(torch.rand(out.shape, device=out.device) < share, donors[picks], table[rows], out=out)
+    masks = flips.unfold(0, table.shape[1], 1)
+    torch.where(masks[picks[:, 2]], donors[picks[:, 1]], table[picks[:, 0]], out=out)

@@ -89,19 +89,18 @@ class Method(LightningModule):
             self._tracked[name] = MeanMetric(nan_strategy="disable").to(self.device)
         self._tracked[name].update(value.detach())
 
-    def start_epoch(self) -> Sequence[Any]:
-        """Set the random state, learning rate and class weights, and return the epoch's batches."""
+    def on_fit_start(self) -> None:
+        self.data.place(self.device, next(self.backbone.parameters()).dtype)
+
+    def on_train_epoch_start(self) -> None:
         torch.manual_seed(int(np.random.SeedSequence([self.seed, self.current_epoch + 1]).generate_state(1)[0]))
         for group in self.trainer.optimizers[0].param_groups:
             group["lr"] = self.settings.lr_at(self.current_epoch)
         self.class_weight = self.weights_for(self.data.labels)
-        return self.batches()
+        self.data.plan = self.batches()
 
-    def on_fit_start(self) -> None:
-        self.data.place(self.device, next(self.backbone.parameters()).dtype)
-
-    def training_step(self, batch: Any, batch_idx: int) -> Tensor:
-        loss = self.step(batch)
+    def training_step(self, number: int) -> Tensor:
+        loss = self.step(self.data.plan[number])
         self.track("loss", loss)
         return loss
 

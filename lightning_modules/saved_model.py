@@ -17,7 +17,7 @@ from datamodules.samples import FeatureSpace, compact
 from datamodules.scaling import Scaler
 
 FORMAT_VERSION = 1
-_ROWS_AT_ONCE = 4096
+_ROWS_AT_ONCE = 2048
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Model:
 
     def predict(self, features: ArrayLike) -> np.ndarray:
         """The likeliest class of each row."""
-        return self.classes[self.predict_proba(features).argmax(1)]  # type: ignore[no-any-return]
+        return self.classes[self.predict_proba(features).argmax(1)]
 
     def predict_proba(self, features: ArrayLike) -> np.ndarray:
         """Rows x classes probabilities for rows x columns features, in the training data's column order."""

@@ -58,7 +58,9 @@ def fit(settings: dict[str, Any], splits: Splits, scaler: Scaler, folder: Path) 
     log.info("Training on %s with precision %s", trainer.strategy.root_device, precision)
     trainer.fit(method, datamodule=data, ckpt_path=resume, weights_only=True)
     if checkpoint.stopped_by:
-        log.warning("Stopped after %d epochs. To go on, repeat the command with ckpt_path=%s", trainer.current_epoch, path)
+        log.warning(
+            "Stopped after %d epochs. To go on, repeat the command with ckpt_path=%s", trainer.current_epoch, path
+        )
         raise SystemExit(128 + checkpoint.stopped_by)
     return Learned("network", settings["backbone"], network_arrays(method.backbone), method.opinion.cpu().numpy())
 
@@ -74,7 +76,7 @@ def build_method(settings: dict[str, Any], data: TrainingRows, cpu_precision: st
     shared = Settings(**{field.name: own.pop(field.name) for field in fields(Settings)})
     create = instantiate(own, _partial_=True)
     torch.manual_seed(settings["seed"])
-    return create(Task(data, new_backbone, shared, settings["seed"]))  # type: ignore[no-any-return]
+    return create(Task(data, new_backbone, shared, settings["seed"]))
 
 
 def _trainer(options: dict[str, Any], callbacks: list[Callback], folder: Path) -> Trainer:

@@ -67,4 +67,4 @@ class MLP(nn.Module):
         """Logits. `groups` splits the rows into batches that share the products but not BatchNorm's statistics."""
         for layer in self.layers:
             rows = layer(rows, groups or [len(rows)])
-        return self.head(rows)  # type: ignore[no-any-return]
+        return self.head(rows)

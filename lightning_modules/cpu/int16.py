@@ -152,7 +152,7 @@ def _multiply_block(
     by_row = sums.reshape(-1, _TILE_COLUMNS)
     for across in range(len(right)):
         for down in range(len(left)):
-            _tile(left[down], right[across], sums[down])
+            _tile(left[down], right[across], sums[down])  # type: ignore[call-arg]
         first = np.uint64(across * _TILE_COLUMNS)
         for i in range(len(out)):
             for j in range(min(np.uint64(_TILE_COLUMNS), np.uint64(out.shape[1]) - first)):

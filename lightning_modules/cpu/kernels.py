@@ -13,8 +13,8 @@ numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]  # type: ign
 
 # No "nnan" or "ninf": a diverged run has to show as NaN.
 _MATH = {"contract", "arcp", "nsz"}
-serial = numba.njit(cache=True, fastmath=_MATH, error_model="numpy")
-parallel = numba.njit(cache=True, fastmath=_MATH, error_model="numpy", parallel=True)
+serial: Callable[..., Any] = numba.njit(cache=True, fastmath=_MATH, error_model="numpy")
+parallel: Callable[..., Any] = numba.njit(cache=True, fastmath=_MATH, error_model="numpy", parallel=True)
 
 
 def share_threads() -> int:

@@ -15,7 +15,7 @@ from lightning_modules.cpu.kernels import cells, narrow, parallel, serial, share
 def norm_relu(inputs: Tensor, norm: nn.BatchNorm1d, groups: Sequence[int]) -> Tensor:
     """`cat([relu(norm(part)) for part in inputs.split(groups)])`. Without gradient it overwrites `inputs`."""
     if torch.is_grad_enabled():
-        return _NormRelu.apply(inputs, norm.weight, norm.bias, norm, groups)  # type: ignore[no-any-return]
+        return _NormRelu.apply(inputs, norm.weight, norm.bias, norm, groups)
     _normalise(inputs, inputs, norm, groups)
     return inputs
 

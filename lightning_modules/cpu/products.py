@@ -24,12 +24,12 @@ def product(inputs: Tensor, weight: Tensor, in_int16: bool = False) -> Tensor:
     if inputs.dtype == torch.uint8:
         ones = np.flatnonzero(inputs.numpy().view(bool))
         if len(ones) < inputs.numel() * (0.05 if low and has_bfloat16() else 0.15):
-            return _SparseProduct.apply(weight, ones, len(inputs))  # type: ignore[no-any-return]
+            return _SparseProduct.apply(weight, ones, len(inputs))
     inputs = inputs.to(weight.dtype)
     if low and not has_bfloat16():  # The hardware's result, which sums in float32, at float32's speed.
         return (inputs.float() @ weight.float()).bfloat16()
-    if in_int16 and min(weight.shape) >= 96:  # For a thinner matrix, packing costs more than it saves.
-        return _Int16Product.apply(inputs, weight)  # type: ignore[no-any-return]
+    if in_int16:
+        return _Int16Product.apply(inputs, weight)
     return inputs @ weight
 
 

@@ -24,7 +24,7 @@ def pseudo_labels(logits: Tensor, given: Tensor, temperature: float, given_share
     guess = (logits / (temperature or 1)).softmax(1)
     confidence, best = guess.max(1)
     if not temperature:
-        guess = one_hot(best, logits.shape[1])
+        guess = one_hot(best, logits.shape[1]).float()
     return (1 - given_share) * guess + given_share * one_hot(given, logits.shape[1]), confidence
 
 

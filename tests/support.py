@@ -1,0 +1,78 @@
+import csv
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+from hydra import compose, initialize_config_module
+from safetensors.numpy import load_file
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from datamodules.training_rows import TrainingRows
+from training import job
+from training.neural import build_method
+
+ROOT = Path(__file__).parents[1]
+SMALL = [
+    "recipe.hidden=[32,32]",
+    "recipe.epochs=8",
+    "recipe.warm_up_epochs=3",
+    "recipe.reweight_from=5",
+    "recipe.lr_milestones=[6]",
+    "trainer.accelerator=cpu",
+]
+
+
+def blobs(sizes=(150, 150, 150, 12), width=20, seed=0):
+    rng = np.random.default_rng(seed)
+    centres = 2 * rng.normal(size=(len(sizes), width))
+    y_train = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
+    y_test = np.repeat(np.arange(len(sizes)), 25)
+    x_train, x_test = ((centres[y] + rng.normal(size=(len(y), width))).astype("f4") for y in (y_train, y_test))
+    return {"X_train": x_train, "y_train": y_train, "X_test": x_test, "y_test": y_test}
+
+
+def save_npz(path, arrays):
+    np.savez(path, **arrays)
+    return ["data=npz", f"data.path={path}"]
+
+
+def config(*overrides):
+    with initialize_config_module("conf", version_base="1.3"):
+        return compose("config", list(overrides))
+
+
+def train(folder, *overrides):
+    """A small run in this process. Returns its metrics."""
+    return job.run(config(*SMALL, *overrides), folder)
+
+
+def command(*arguments):
+    return [sys.executable, str(ROOT / "train.py"), *map(str, arguments)]
+
+
+def run_command(*arguments):
+    return subprocess.run(command(*arguments), capture_output=True, text=True, timeout=300)
+
+
+def method_on(labels, *overrides, width=6):
+    """A method outside a Trainer, at epoch 0, on random rows with these labels."""
+    labels = np.asarray(labels)
+    features = np.random.default_rng(0).normal(size=(len(labels), width)).astype("f4")
+    method = build_method(job.resolve(config(*SMALL, *overrides)), TrainingRows(features, labels, labels.max() + 1))
+    method.class_weight = method.weights_for(method.data.labels)
+    return method
+
+
+def read_csv(path):
+    with path.open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def same_weights(one, other):
+    a, b = (load_file(folder / "model" / "weights.safetensors") for folder in (one, other))
+    return a.keys() == b.keys() and all(np.array_equal(a[key], b[key]) for key in a)
+
+
+def board(folder):
+    return EventAccumulator(str(folder / "tensorboard")).Reload()

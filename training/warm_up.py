@@ -1,0 +1,22 @@
+"""`python -m training.warm_up` compiles and caches the CPU kernels, which a first run would otherwise wait for."""
+
+import torch
+
+from lightning_modules.augment import Marginals
+from lightning_modules.backbones.mlp import MLP
+from lightning_modules.cpu.adam import Adam
+from training.hardware import choose_precision, set_cpu_precision
+
+
+def main() -> None:
+    """Take one small step on each type of feature, at this CPU's precision and at prediction's."""
+    for precision in {choose_precision("auto", on_cpu=True), "32"}:
+        network = set_cpu_precision(MLP(128, 2, [128, 128]), precision)
+        for dtype in (next(network.parameters()).dtype, torch.uint8):
+            rows = Marginals(torch.eye(128, dtype=dtype), seed=0).views((torch.arange(8), 0.1))
+            network(rows).sum().backward()
+        Adam(network.parameters()).step()
+
+
+if __name__ == "__main__":
+    main()
