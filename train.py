@@ -1,26 +1,19 @@
 """Train a malware classifier: `python train.py method=morse data=bodmas_imb100_noise60`."""
 
 import gc
-import logging
-from pathlib import Path
 
 import hydra
-from hydra.core.hydra_config import HydraConfig
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
-from datamodules.errors import InputError
-from training.job import run
+from training import launch, ranks
+from training.config import job_name
 
-log = logging.getLogger(__name__)
+OmegaConf.register_new_resolver("job_name", job_name, replace=True)
 
 
 @hydra.main(config_path="pkg://conf", config_name="config", version_base="1.3")
 def _job(cfg: DictConfig) -> None:
-    try:
-        run(cfg, Path(HydraConfig.get().runtime.output_dir))
-    except InputError as error:
-        log.error("Error: %s", error)
-        raise SystemExit(1) from None
+    launch.start(cfg)
 
 
 def main() -> None:
@@ -29,7 +22,11 @@ def main() -> None:
     # pace, and again at exit, would walk them for over a second.
     gc.set_threshold(100_000)
     try:
-        _job()
+        if ranks.launched_place().rank:
+            launch.follow()
+        else:
+            with ranks.leading():
+                _job()
     except KeyboardInterrupt:
         raise SystemExit(130) from None
     finally:

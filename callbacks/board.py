@@ -1,7 +1,7 @@
 """A run's final results in TensorBoard. It needs no torch, so any learner can write them."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from tensorboard.plugins.hparams.summary_v2 import hparams_pb
 from tensorboard.summary.writer.event_file_writer import EventFileWriter
 
 from callbacks.evaluation import Evaluation
+from datamodules.flatten import flatten
 
 
 def log_results(folder: Path, settings: Mapping[str, Any], evaluation: Evaluation, confusion: Path) -> None:
@@ -25,12 +26,3 @@ def log_results(folder: Path, settings: Mapping[str, Any], evaluation: Evaluatio
     for summary in hparams_pb(dict(flatten(settings))), Summary(value=values):
         writer.add_event(Event(wall_time=time.time(), summary=summary))
     writer.close()
-
-
-def flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, bool | float | str]]:
-    """Nested settings as dotted keys with plain values."""
-    for key, value in settings.items():
-        if isinstance(value, Mapping):
-            yield from flatten(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, value if isinstance(value, bool | int | float) else str(value)

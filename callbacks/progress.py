@@ -1,7 +1,10 @@
-"""One progress bar for the whole run."""
+"""How far a run has come, and how long its epochs take."""
 
 import sys
+import time
+from statistics import fmean
 
+import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
 from tqdm import tqdm
 
@@ -34,3 +37,22 @@ class Progress(Callback):
 
     def on_exception(self, trainer: Trainer, pl_module: LightningModule, exception: BaseException) -> None:
         self.on_train_end(trainer, pl_module)
+
+
+class Stopwatch(Callback):
+    """Times epochs, each from its start to its last step. Checkpoints and curves are not counted."""
+
+    def __init__(self) -> None:
+        self.seconds: list[float] = []
+
+    def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self.start = time.perf_counter()
+
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if pl_module.device.type == "cuda":
+            torch.cuda.synchronize(pl_module.device)
+        self.seconds.append(time.perf_counter() - self.start)
+
+    def timing(self) -> dict[str, float]:
+        """The mean epoch, without the first if there are more: that one loads the compiled kernels."""
+        return {"epoch_seconds": fmean(self.seconds[1:] or self.seconds)} if self.seconds else {}

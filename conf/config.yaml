@@ -7,6 +7,7 @@ defaults:
   - method: morse
   - trainer: default
   - callbacks: default
+  - experiment: null
   - override hydra/job_logging: plain
   - override hydra/help: malfit
 
@@ -33,3 +34,7 @@ hydra:
     dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}
   sweep:
     dir: multirun/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}
+    subdir: ${job_name:}  # from the resolved config, so that a repeated job finds its own results
+  callbacks:
+    sweep:
+      _target_: training.sweep.Bookkeeping

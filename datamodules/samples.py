@@ -1,5 +1,6 @@
 """The one type that every reader returns."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -7,17 +8,20 @@ import numpy as np
 
 from datamodules.errors import InputError
 
+log = logging.getLogger(__name__)
+
 _BLOCK_CELLS = 2**19
 _PER_ROW = ("features", "labels", "ids", "families", "months", "clean_labels")
 
 
 @dataclass(frozen=True)
 class FeatureSpace:
-    """What the columns mean. A saved model records it."""
+    """What the columns mean, and whether a cell may be missing (NaN). A saved model records it."""
 
     name: str
     columns: list[str] | None = None
     generated: bool = False
+    gaps: bool = False
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,18 @@ class Samples:
         taken = {name: array[rows] for name, array in self.arrays().items()}
         return replace(self, test=None, **taken)
 
+    def labelled(self) -> "Samples":
+        """Without the rows whose label is empty or, as in EMBER, -1. Labels of -1 and 1 alone are two classes."""
+        mark = "" if self.labels.dtype.kind == "U" else -1
+        if set(np.unique(self.labels).tolist()) == {-1, 1}:
+            return self
+        sides = []
+        for side in filter(None, [self, self.test]):
+            sides.append(side.take(np.flatnonzero(side.labels != mark)))
+            if skipped := len(side.labels) - len(sides[-1].labels):
+                log.warning("Left out %d unlabelled rows (label %r).", skipped, mark)
+        return replace(sides[0], test=sides[1] if self.test else None)
+
 
 def row_blocks(features: np.ndarray) -> Iterator[slice]:
     """Slices of rows small enough that temporaries stay in the cache."""
@@ -60,8 +76,8 @@ def row_blocks(features: np.ndarray) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, len(features), step))
 
 
-def compact(features: np.ndarray, where: str, columns: list[str] | None = None) -> np.ndarray:
-    """Check a feature matrix, and return it as uint8 if it is all 0/1, else as float32."""
+def compact(features: np.ndarray, where: str, columns: list[str] | None = None, gaps: bool = False) -> np.ndarray:
+    """Check a feature matrix, and return it as uint8 if it is all 0/1, else as float32. `gaps` allows NaN."""
     if features.ndim != 2 or features.dtype.kind not in "biuf":
         raise InputError(
             f"{where} must be numbers in rows and columns, but has shape {features.shape} and type {features.dtype}."
@@ -71,7 +87,7 @@ def compact(features: np.ndarray, where: str, columns: list[str] | None = None) 
     with np.errstate(over="ignore"):
         floats = np.ascontiguousarray(features, np.float32)
     for block in row_blocks(floats):
-        if not (finite := np.isfinite(floats[block])).all():
+        if not (finite := ~np.isinf(floats[block]) if gaps else np.isfinite(floats[block])).all():
             row, column = np.argwhere(~finite)[0] + (block.start, 0)
             raise InputError(
                 f"{where} has {features[row, column]} in row {row}, column "

@@ -16,7 +16,7 @@ class Scaler:
     """Signed log, then standardising, for heavy tails and negative values. 0/1 columns stay 0/1.
 
     Columns that are constant in training are left out: nothing can be learnt from them, and they
-    would cost as much time as any other.
+    would cost as much time as any other. A missing cell becomes 0: its column's mean, or an unset flag.
 
     Attributes:
         used: One flag per raw column.
@@ -31,20 +31,26 @@ class Scaler:
     @classmethod
     def fit(cls, features: np.ndarray) -> "Scaler":
         """Fit on rows x columns as `compact` returns them."""
-        used = features.min(0) < features.max(0)
+        lowest = np.fmin.reduce(features)
+        used = lowest < np.fmax.reduce(features)
         if not used.any():
             raise InputError("All training rows have the same features, so there is nothing to learn from.")
         binary = np.ones(features.shape[1], bool)
-        total, squares = np.zeros((2, features.shape[1]))
-        origin = _signed_log(features[0].astype(np.float32))  # Keeps large, narrow columns exact.
+        total, squares, gaps = np.zeros((3, features.shape[1]))
+        origin = _signed_log(lowest.astype(np.float32))  # Keeps large, narrow columns exact.
         if features.dtype != np.uint8:
             for block in row_blocks(features):
-                binary &= ((features[block] == 0) | (features[block] == 1)).all(0)
+                missing = np.isnan(features[block])
+                binary &= ((features[block] == 0) | (features[block] == 1) | missing).all(0)
                 centred = (_signed_log(features[block]) - origin).astype(np.float64)
+                if missing.any():
+                    centred[missing] = 0
+                    gaps += missing.sum(0)
                 total += centred.sum(0)
                 squares += np.einsum("ij,ij->j", centred, centred)
-        mean = total / len(features)
-        deviation = np.sqrt(np.maximum(squares / len(features) - mean**2, 0))
+        count = np.maximum(1, len(features) - gaps)
+        mean = total / count
+        deviation = np.sqrt(np.maximum(squares / count - mean**2, 0))
         shift = np.where(binary, 0, origin + mean)
         scale = np.where(binary, np.log(2), np.where(deviation > 1e-30, deviation, 1))
         return cls(used, shift[used].astype(np.float32), scale[used].astype(np.float32), binary[used])
@@ -58,6 +64,7 @@ class Scaler:
             values = _signed_log(self._used_columns(features[block]).astype(np.float32, copy=False))
             values -= self.shift
             values /= self.scale
+            values[np.isnan(values)] = 0
             np.clip(values, -CLIP, CLIP, out=scaled[block])
         return scaled
 

@@ -7,6 +7,7 @@ import numpy as np
 from datamodules import noise
 from datamodules.errors import InputError, check_choice, check_number, check_whole
 from datamodules.samples import FeatureSpace, Samples
+from datamodules.scaling import Scaler
 
 MAX_CLASSES = 10_000
 
@@ -46,6 +47,7 @@ class Protocol:
 
     protocol: str = "given"
     target: str = "label"
+    true_labels: bool = False
     classes: int = 10
     train_rows: int = 1000
     test_rows: int = 500
@@ -58,6 +60,7 @@ class Protocol:
     def __post_init__(self) -> None:
         check_choice("data.protocol", self.protocol, ["benchmark", "given"])
         check_choice("data.target", self.target, ["family", "label"])
+        check_choice("data.true_labels", self.true_labels, [True, False])
         check_whole("data.classes", self.classes, 2)
         check_whole("data.train_rows", self.train_rows, 1)
         check_whole("data.test_rows", self.test_rows, 1)
@@ -66,7 +69,7 @@ class Protocol:
             check_number("data.imbalance", self.imbalance, 1)
         check_choice("data.imbalance_type", self.imbalance_type, ["step", "exponential"])
         check_number("data.noise_rate", self.noise_rate, 0, 1)
-        check_choice("data.noise_type", self.noise_type, noise.TRANSITIONS)
+        check_choice("data.noise_type", self.noise_type, [*noise.TRANSITIONS, "silhouette"])
 
     def split(self, samples: Samples, seed: int) -> Splits:
         """Choose the rows, then add noise to the training labels.
@@ -75,8 +78,8 @@ class Protocol:
         and the same training rows at every noise rate.
         """
         for_test, for_train, for_noise = np.random.default_rng(seed).spawn(3)
-        own_test = self._labelled(samples.test) if samples.test else None
-        samples = self._labelled(samples)
+        own_test = self._with_target(samples.test) if samples.test else None
+        samples = self._with_target(samples)
         names, members = self._classes(samples.labels)
         if own_test:
             test = own_test.take(self._own_test_rows(own_test.labels, names, for_test))
@@ -94,7 +97,12 @@ class Protocol:
         true = train.labels if train.clean_labels is None else train.clean_labels
         every_name = np.concatenate([names, np.setdiff1d(np.concatenate([test.labels, true]), names)])
         given = _numbers(train.labels, every_name)
-        if self.noise_rate:
+        if self.noise_rate and self.noise_type == "silhouette":
+            from datamodules.silhouette import flip_labels  # Late: scikit-learn takes a second to import.
+
+            scaled = Scaler.fit(train.features)(train.features)
+            given = flip_labels(scaled, given, len(names), self.noise_rate, for_noise)
+        elif self.noise_rate:
             transition = noise.TRANSITIONS[self.noise_type](sizes, self.noise_rate)
             given = noise.draw_labels(given, transition, for_noise)
         clean_is_known = self.noise_rate or train.clean_labels is not None
@@ -108,9 +116,11 @@ class Protocol:
             rare=np.pad(self._rare(sizes), (0, len(every_name) - len(names)), constant_values=True),
         )
 
-    def _labelled(self, samples: Samples) -> Samples:
+    def _with_target(self, samples: Samples) -> Samples:
         if self.target == "family" and samples.families is not None:
             return replace(samples, labels=samples.families, clean_labels=None)
+        if self.true_labels and samples.clean_labels is not None:
+            return replace(samples, labels=samples.clean_labels)
         return samples
 
     def _classes(self, labels: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:

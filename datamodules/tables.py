@@ -1,9 +1,9 @@
 """The one reader of CSV and Parquet files."""
 
-import glob
+import io
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +12,9 @@ import pyarrow.parquet as pq
 
 from datamodules.errors import InputError
 from datamodules.samples import compact
+
+_MISSING = pa.array(["", "?", "na", "n/a", "nan", "null"])
+_TITLE_ROWS = 20
 
 
 class Table:
@@ -24,12 +27,14 @@ class Table:
     def __init__(self, file: Path) -> None:
         self.file = file
         self._cells: dict[str, pa.ChunkedArray] = {}
-        cells = _read_parquet(file) if file.suffix.lower() == ".parquet" else _read_csv(file)
-        self._cells = dict(zip(cells.column_names, cells.columns, strict=True))
+        cells = _read_parquet(file) if file.suffix.lower() in (".parquet", ".pq") else _read_csv(file)
         self.columns: list[str] = cells.column_names
         self.row_count: int = cells.num_rows
         if not self.row_count:
             raise InputError(f"{file} has no data rows.")
+        if twice := [name for name, count in Counter(self.columns).items() if count > 1]:
+            raise InputError(f"{file} has several columns named {twice[0]!r}. Give each its own name.")
+        self._cells = dict(zip(self.columns, cells.columns, strict=True))
 
     def __del__(self) -> None:
         self._cells.clear()
@@ -47,7 +52,7 @@ class Table:
 
     def text(self, name: str) -> np.ndarray:
         """A column as text without outer spaces. An empty cell is ""."""
-        return np.array(pc.fill_null(_trimmed(self._cells[self.column(name)]), "").to_pylist(), str)
+        return np.array(self._text(self.column(name)).to_pylist(), str)
 
     def names(self, name: str) -> np.ndarray:
         """A column of class names. Names that differ only in letter case take the commonest spelling."""
@@ -55,28 +60,56 @@ class Table:
         commonest = {spelling.casefold(): spelling for spelling in spellings[np.argsort(counts, kind="stable")]}
         return np.array([commonest[spelling.casefold()] for spelling in spellings])[numbers]
 
-    def numbers(self, names: Sequence[str]) -> np.ndarray:
-        """These columns as a feature matrix, checked and stored as `compact` does."""
-        columns = [self._numbers(name) for name in names]
+    def numbers(self, names: Sequence[str], gaps: bool = False, advice: str = "") -> np.ndarray:
+        """These columns as a feature matrix, checked and stored as `compact` does.
+
+        Args:
+            gaps: Allow missing cells, such as an empty one or `?`, as NaN.
+            advice: Ends the message about a column of text.
+        """
+        columns = [self._numbers(name, advice) for name in names]
         matrix = np.empty((self.row_count, len(names)), np.result_type(*{column.dtype for column in columns}))
         for start in range(0, len(columns), 64):  # Transposed in strips, which stay in the cache.
             matrix[:, start : start + 64] = np.stack(columns[start : start + 64]).T
-        return compact(matrix, str(self.file), list(names))
+        return compact(matrix, str(self.file), list(names), gaps)
 
-    def _numbers(self, name: str) -> np.ndarray:
+    def _text(self, name: str) -> pa.ChunkedArray:
+        try:
+            return _trimmed(self._cells[name])
+        except pa.ArrowException as error:
+            raise InputError(f"{self.file}: column {name!r} holds neither numbers nor text: {error}") from error
+
+    def _numbers(self, name: str, advice: str) -> np.ndarray:
         cells = self._cells[name]
         if pa.types.is_boolean(cells.type):
             cells = cells.cast(pa.int8())
         if not (pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)):
             try:
-                cells = _trimmed(cells).cast(pa.float32())
-            except pa.ArrowException as error:
-                raise InputError(f"{self.file}: column {name!r} must hold numbers. {error}.") from error
-        return np.asarray(cells.to_numpy())
+                cells = _parsed(self._text(name))
+            except pa.ArrowInvalid as error:
+                raise InputError(f"{self.file}: column {name!r} must hold numbers. {error}.{advice}") from error
+        values = cells.to_numpy()
+        return values if values.itemsize == 1 else compact(values[:, None], str(self.file), [name], gaps=True).ravel()
 
 
 def _trimmed(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.utf8_trim_whitespace(cells.cast(pa.string()))
+    return pc.fill_null(pc.utf8_trim_whitespace(cells.cast(pa.string())), "")
+
+
+def _parsed(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    try:
+        return text.cast(pa.float64())
+    except pa.ArrowInvalid:
+        text = pc.utf8_lower(text)
+    text = pc.if_else(pc.is_in(text, _MISSING), None, text)
+    if pc.all(pc.match_substring_regex(text, "^(true|false)$")).as_py():
+        return text.cast(pa.bool_()).cast(pa.int8())
+    with_comma = text.filter(pc.match_substring(text, ","))
+    if len(with_comma) and pc.all(pc.match_substring_regex(with_comma, r"^-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$")).as_py():
+        raise pa.ArrowInvalid(f"The comma in {with_comma[0]} may mark thousands or decimals: write 1234.5")
+    if not pc.any(pc.match_substring(text, ".")).as_py():
+        text = pc.replace_substring(text, ",", ".", max_replacements=1)
+    return text.cast(pa.float64())
 
 
 def _read_parquet(file: Path) -> pa.Table:
@@ -87,19 +120,32 @@ def _read_parquet(file: Path) -> pa.Table:
 
 
 def _read_csv(file: Path) -> pa.Table:
-    """DuckDB finds the separator, the quoting and any title rows."""
+    """DuckDB finds the separator and the quoting. It is given lines with one kind of ending, and no blank ones."""
     import duckdb
 
-    offline: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
     try:
-        with duckdb.connect(config=offline) as database:
-            query = "FROM read_csv(?, header = true, all_varchar = true, hive_partitioning = false)"
-            cells = database.sql(query, params=[glob.escape(str(file.resolve()))]).to_arrow_table()
-    except duckdb.Error as error:
-        raise InputError(f"{file} cannot be read as CSV: {' '.join(str(error).splitlines()[:3])}") from error
-    filled = np.zeros(cells.num_rows, bool)
+        with pa.input_stream(file, compression="detect") as stream:
+            content = b"\n".join(line for line in stream.read().splitlines() if line.strip())
+        if not content:
+            return pa.table({})
+        with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
+            cells = database.read_csv(io.BytesIO(content), header=False, all_varchar=True).to_arrow_table()
+    except (duckdb.Error, OSError) as error:
+        reason = " ".join(str(error).splitlines()[:3])
+        raise InputError(f"{file} cannot be read as CSV in UTF-8 with equal rows: {reason}") from error
+    return _under_header(cells)
+
+
+def _under_header(cells: pa.Table) -> pa.Table:
+    """Name the columns by the first row that is more than half filled, and leave out empty rows and columns."""
+    top = np.array([_trimmed(column[:_TITLE_ROWS]).to_pylist() for column in cells.columns], object).T
+    filled = (top != "").sum(1)
+    header = int(np.argmax(2 * filled > filled.max()))
+    cells = cells.slice(header + 1).rename_columns(top[header].tolist())
+    used = [i for i, name in enumerate(top[header]) if name or cells.column(i).null_count < cells.num_rows]
+    has_value = np.zeros(cells.num_rows, bool)
     for column in cells.columns:
-        filled |= pc.fill_null(pc.not_equal(_trimmed(column), ""), False).to_numpy()
-        if filled.all():
-            return cells
-    return cells.filter(filled)
+        has_value |= pc.not_equal(_trimmed(column), "").to_numpy()
+        if has_value.all():
+            return cells.select(used)
+    return cells.select(used).filter(has_value)

@@ -1,21 +1,21 @@
 """Class-balanced weights by effective number of rows (Cui et al., 2019)."""
 
-import torch
-from torch import Tensor
+from typing import Any
+
+from datamodules.errors import InputError, check_number
 
 
-def class_counts(labels: Tensor, classes: int, counted: Tensor | None = None) -> Tensor:
-    """Rows per class, or only those flagged in `counted`. Unlike `bincount`, it does not stall a GPU."""
-    ones = torch.ones_like(labels) if counted is None else counted.long()
-    return labels.new_zeros(classes).index_add_(0, labels, ones)
+def class_weights(counts: Any, beta: float) -> Any:
+    """w_c = (1 - beta) / (1 - beta^n_c), rescaled to a mean of 1. An empty class counts as one row.
+
+    `counts` is a float64 array or tensor, and so is the result.
+    """
+    weights = (1 - beta) / (1 - beta ** counts.clip(min=1))
+    return weights / weights.mean()
 
 
-def class_weights(counts: Tensor, beta: float) -> Tensor:
-    """w_c = (1 - beta) / (1 - beta^n_c), rescaled to a mean of 1. An empty class counts as one row."""
-    weights = (1 - beta) / (1 - beta ** counts.clamp(min=1).double())
-    return (weights / weights.mean()).float()
-
-
-def weighted_mean(losses: Tensor, weights: Tensor) -> Tensor:
-    """sum(w l) / sum(w), so that weighting leaves the size of the loss alone."""
-    return (losses * weights).sum() / weights.sum()
+def check_beta(beta: float) -> None:
+    """Require 0 <= beta < 1."""
+    check_number("method.beta", beta, 0, 1)
+    if beta == 1:
+        raise InputError("method.beta must be under 1. For inverse-frequency weights use 0.999999.")

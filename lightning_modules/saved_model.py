@@ -27,12 +27,14 @@ class Learned:
     Attributes:
         kind, spec: The sort of classifier, and the plain values that rebuild it around `arrays`.
         opinion: Training rows x classes. What the method believes of each row, in any positive scale.
+        timing: `train_seconds`, and for a network `epoch_seconds`.
     """
 
     kind: str
     spec: dict[str, Any]
     arrays: dict[str, np.ndarray]
     opinion: np.ndarray
+    timing: dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ class Model:
                 f"This model takes rows of {len(self.scaler.used)} {self.features.name} features, "
                 f"but the input has shape {rows.shape}."
             )
-        rows = compact(rows, "The input", self.features.columns)
+        rows = compact(rows, "The input", self.features.columns, self.features.gaps)
         chances = np.empty((len(rows), len(self.classes)), np.float32)
         for start in range(0, len(rows), _ROWS_AT_ONCE):
             block = slice(start, start + _ROWS_AT_ONCE)
@@ -106,8 +108,10 @@ def load_model(folder: str | Path) -> Model:
 def _restore(
     kind: str, spec: Mapping[str, Any], arrays: Mapping[str, np.ndarray], width: int, classes: int
 ) -> Callable[[np.ndarray], np.ndarray]:
-    if kind != "network":
-        raise ValueError(f"its kind, {kind}, needs a newer malfit")
-    from lightning_modules.backbones.classifier import NetworkClassifier
+    if kind == "network":
+        from lightning_modules.backbones.classifier import NetworkClassifier
 
-    return NetworkClassifier.restore(spec, arrays, width, classes)
+        return NetworkClassifier.restore(spec, arrays, width, classes)
+    from lightning_modules.classical.predictors import restore
+
+    return restore(kind, arrays, classes)

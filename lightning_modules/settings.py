@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from datamodules.errors import InputError, check_choice, check_number, check_whole
+from lightning_modules.reweighting import check_beta
 
 
 @dataclass(frozen=True)
@@ -30,9 +31,7 @@ class Settings:
         check_number("method.weight_decay", self.weight_decay, 0)
         check_choice("method.reweight", self.reweight, [True, False])
         check_whole("method.reweight_from", self.reweight_from, 0)
-        check_number("method.beta", self.beta, 0, 1)
-        if self.beta == 1:
-            raise InputError("method.beta must be under 1. For inverse-frequency weights use 0.999999.")
+        check_beta(self.beta)
 
     def lr_at(self, epoch: int) -> float:
         """The learning rate of an epoch, counted from 0."""

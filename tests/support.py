@@ -1,15 +1,21 @@
 import csv
+import signal
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
+import pytest
 from hydra import compose, initialize_config_module
 from safetensors.numpy import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from callbacks.curves import Curves
 from datamodules.training_rows import TrainingRows
 from training import job
+from training.config import resolve
 from training.neural import build_method
 
 ROOT = Path(__file__).parents[1]
@@ -21,6 +27,19 @@ SMALL = [
     "recipe.lr_milestones=[6]",
     "trainer.accelerator=cpu",
 ]
+METHODS = sorted(file.stem for file in (ROOT / "conf/method").glob("*.yaml"))
+CLASSICAL = [name for name in METHODS if "shared/classical" in (ROOT / f"conf/method/{name}.yaml").read_text()]
+NEURAL = [name for name in METHODS if name not in CLASSICAL]
+
+
+def quick(name):
+    """A method, set to reach all its stages within SMALL's epochs."""
+    options = {
+        "lrt": ["correct_from=2", "anchor_from=1", "window=3"],
+        "noise_adaptation": ["warm_up_epochs=3"],
+        "differential_training": ["rounds=1", "round_epochs=2"],
+    }
+    return [f"method={name}", *(f"method.{option}" for option in options.get(name, []))]
 
 
 def blobs(sizes=(150, 150, 150, 12), width=20, seed=0):
@@ -44,7 +63,7 @@ def config(*overrides):
 
 def train(folder, *overrides):
     """A small run in this process. Returns its metrics."""
-    return job.run(config(*SMALL, *overrides), folder)
+    return job.run(resolve(config(*SMALL, *overrides)), folder)
 
 
 def command(*arguments):
@@ -59,9 +78,27 @@ def method_on(labels, *overrides, width=6):
     """A method outside a Trainer, at epoch 0, on random rows with these labels."""
     labels = np.asarray(labels)
     features = np.random.default_rng(0).normal(size=(len(labels), width)).astype("f4")
-    method = build_method(job.resolve(config(*SMALL, *overrides)), TrainingRows(features, labels, labels.max() + 1))
+    method = build_method(resolve(config(*SMALL, *overrides)), TrainingRows(features, labels, labels.max() + 1))
     method.class_weight = method.weights_for(method.data.labels)
     return method
+
+
+def at_epoch(method, epoch):
+    method.trainer = SimpleNamespace(current_epoch=epoch)
+    return method
+
+
+@contextmanager
+def stop_after(epochs):
+    """The run in this block gets SIGTERM in that epoch."""
+
+    def interrupt(callback, trainer, method):
+        if trainer.current_epoch + 1 == epochs:
+            signal.raise_signal(signal.SIGTERM)
+
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit, match="143"):
+        patch.setattr(Curves, "on_train_epoch_end", interrupt)
+        yield
 
 
 def read_csv(path):

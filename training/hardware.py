@@ -40,7 +40,7 @@ def set_cpu_precision(network: nn.Module, precision: str) -> nn.Module:
 def reuse_freed_memory() -> None:
     """Stop glibc from returning each step's tensors to the system, only to fault them in again."""
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3  # From malloc.h.
+        trim_threshold, mmap_max = -1, -4  # From malloc.h.
         libc = ctypes.CDLL(None)
-        libc.mallopt(mmap_threshold, 2**25)
+        libc.mallopt(mmap_max, 0)
         libc.mallopt(trim_threshold, 2**30)

@@ -1,6 +1,5 @@
 """NumPy archives: `X_train y_train X_test y_test`, or `X y` with no split."""
 
-import logging
 import zipfile
 import zlib
 from collections.abc import Sequence
@@ -13,9 +12,6 @@ from datamodules.errors import InputError
 from datamodules.files import existing_file
 from datamodules.samples import FeatureSpace, Samples, compact
 
-log = logging.getLogger(__name__)
-
-UNLABELLED = -1
 _SPLIT = ("X_train", "y_train", "X_test", "y_test")
 
 
@@ -38,9 +34,7 @@ def read(path: str | None, clean_path: str | None = None) -> Samples:
         clean = _labels(read_arrays(clean_file, ["y_train"])["y_train"], where, len(train.labels))
         _check_same_kind(where, clean, train.labels)
         train = replace(train, clean_labels=clean)
-    if set(np.unique(train.labels).tolist()) != {UNLABELLED, 1}:  # -1 and 1 alone are two classes.
-        train, test = _labelled(train, "training"), test and _labelled(test, "test")
-    return replace(train, test=test)
+    return replace(train, test=test).labelled()
 
 
 def read_arrays(file: Path, *layouts: Sequence[str]) -> dict[str, np.ndarray]:
@@ -80,11 +74,3 @@ def _labels(labels: np.ndarray, where: str, rows: int) -> np.ndarray:
 def _check_same_kind(where: str, labels: np.ndarray, given: np.ndarray) -> None:
     if len(labels) and labels.dtype.kind != given.dtype.kind:
         raise InputError(f"{where} and the training labels must both be numbers or both be names.")
-
-
-def _labelled(samples: Samples, side: str) -> Samples:
-    mark = "" if samples.labels.dtype.kind == "U" else UNLABELLED
-    rows = np.flatnonzero(samples.labels != mark)
-    if skipped := len(samples.labels) - len(rows):
-        log.warning("Left out %d unlabelled %s rows (label %r).", skipped, side, mark)
-    return samples.take(rows)

@@ -1,4 +1,4 @@
-"""Networks. A backbone takes `(width, classes, **options)` and maps `(rows, groups)` to float32 logits."""
+"""Networks. A backbone takes `(width, classes, **options)` and maps `(rows, groups, mix)` to float32 logits."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,10 +6,11 @@ from typing import Any
 from torch import nn
 
 from datamodules.errors import check_choice
+from lightning_modules.backbones.cnn import CNN
 from lightning_modules.backbones.mlp import MLP
 
 # Saved models name their backbone, and hold no import path.
-_BY_NAME: dict[str, type[nn.Module]] = {"mlp": MLP}
+_BY_NAME: dict[str, type[nn.Module]] = {"mlp": MLP, "cnn": CNN}
 
 
 def build(spec: Mapping[str, Any], width: int, classes: int) -> nn.Module:

@@ -1,6 +1,6 @@
 """The multi-layer perceptron that all methods share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import torch
@@ -9,6 +9,8 @@ from torch import Tensor, nn
 from datamodules.errors import InputError, check_choice, check_number, check_whole
 from lightning_modules.cpu.norm import norm_relu
 from lightning_modules.cpu.products import product
+
+Mix = Callable[[Tensor], Tensor]
 
 
 class Linear(nn.Module):
@@ -35,8 +37,8 @@ class Hidden(nn.Module):
         self.norm = nn.BatchNorm1d(outputs) if batch_norm else None
         self.dropout = dropout
 
-    def forward(self, rows: Tensor, groups: Sequence[int]) -> Tensor:
-        rows = self.linear(rows)
+    def forward(self, rows: Tensor, groups: Sequence[int], mix: Mix | None) -> Tensor:
+        rows = mix(self.linear(rows)) if mix else self.linear(rows)
         if self.norm is None:
             rows = rows.relu_()
         elif rows.is_cpu:
@@ -63,8 +65,14 @@ class MLP(nn.Module):
         self.layers = nn.ModuleList(Hidden(a, b, batch_norm, dropout) for a, b in pairwise(sizes))
         self.head = Linear(sizes[-1], classes)
 
-    def forward(self, rows: Tensor, groups: Sequence[int] | None = None) -> Tensor:
-        """Logits. `groups` splits the rows into batches that share the products but not BatchNorm's statistics."""
+    def forward(self, rows: Tensor, groups: Sequence[int] | None = None, mix: Mix | None = None) -> Tensor:
+        """Logits.
+
+        Args:
+            groups: Splits the rows into batches that share the products but not BatchNorm's statistics.
+            mix: Replaces each row by a weighted mean of rows. That commutes with the first product, and
+                is applied after it, so that 0/1 rows stay sparse.
+        """
         for layer in self.layers:
-            rows = layer(rows, groups or [len(rows)])
-        return self.head(rows)
+            rows, mix = layer(rows, groups or [len(rows)], mix), None
+        return mix(self.head(rows)) if mix else self.head(rows)

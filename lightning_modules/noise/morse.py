@@ -10,7 +10,6 @@ from torch.nn.functional import cross_entropy, one_hot
 
 from datamodules.errors import check_choice, check_number, check_whole
 from lightning_modules.augment import Marginals
-from lightning_modules.backbones.scoring import score
 from lightning_modules.base import Method, Task
 from lightning_modules.selection import smallest_per_class
 
@@ -105,7 +104,7 @@ class Morse(Method):
         if self.current_epoch < self.warm_up_epochs:
             return super().batches()
         given, rows = self.data.labels, torch.arange(len(self.data), device=self.device)
-        logits = score(self.backbone, self.data.features)
+        logits = self.score_rows()
         self.remember(rows, logits)
         losses = cross_entropy(logits, given, reduction="none")
         flags = smallest_per_class(losses.cpu().numpy(), given.cpu().numpy(), self.kept_share)

@@ -6,7 +6,8 @@ from support import blobs, config, read_csv, run_command, train
 
 from datamodules.errors import InputError
 from datamodules.sources import big2015, bodmas, lamda, npz
-from training.job import load_splits, resolve
+from training.config import resolve
+from training.prepared import load_splits
 
 FAMILIES = ["sfone", "NA", "upatre", "wabot", "small", "ganelp", "dinwod", "mira", "berbew", "null"]
 

@@ -65,12 +65,12 @@ def test_a_step_is_algorithm_2(name):
     kept, doubted = method.batches()[0]
 
     counted = confidence >= 0.5 if name == "morse" else (confidence >= 0.5) & ~method.kept
-    weights = class_weights(predicted[counted].bincount(minlength=3), beta)
+    weights = class_weights(predicted[counted].bincount(minlength=3).double(), beta).float()
     logits = network(x[doubted])
     guess = (logits.detach() * (2 if name == "morse" else 1)).softmax(1)
     targets = 0.95 * guess + 0.05 * torch.eye(3)[y[doubted]] if name == "morse" else torch.eye(3)[guess.argmax(1)]
     used = guess.amax(1) >= 0.6
-    expected = cross_entropy(network(x[kept]), y[kept], class_weights(torch.tensor([9, 4, 1]), beta))
+    expected = cross_entropy(network(x[kept]), y[kept], class_weights(torch.tensor([9, 4, 1]).double(), beta).float())
     expected += 2 * (-(weights * targets * logits.log_softmax(1)).sum(1) * used).mean()
     found = method.step((kept, doubted))
 

@@ -2,7 +2,7 @@ import pytest
 import torch
 from support import method_on
 
-from lightning_modules.reweighting import class_counts, class_weights
+from lightning_modules.reweighting import class_weights
 
 
 def test_weights_by_hand():
@@ -14,10 +14,10 @@ def test_weights_by_hand():
         assert small / large == pytest.approx(ratio, abs=0.01)
 
 
-def test_counts():
-    labels = torch.tensor([0, 2, 2])
-    assert class_counts(labels, 4).tolist() == [1, 0, 2, 0]
-    assert class_counts(labels, 4, torch.tensor([False, True, False])).tolist() == [0, 0, 1, 0]
+def test_only_flagged_rows_are_counted():
+    method = method_on([0, 1, 1, 1], "method=reweighted", "method.beta=0.5", "method.reweight_from=0")
+    found = method.weights_for(method.data.labels, torch.tensor([True, True, False, True]))
+    assert found.tolist() == pytest.approx([1.2, 0.8])
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import pytest
 import torch
-from support import blobs, run_command, save_npz, train
+from support import NEURAL, blobs, quick, run_command, save_npz, train
 
 import malfit
 from datamodules.errors import InputError
@@ -59,3 +59,14 @@ def test_every_route_learns(tmp_path, accelerator, precision, flags):
     route = [f"trainer.accelerator={accelerator}", f"trainer.precision={precision}", "backbone.hidden=[128,128]"]
     assert train(tmp_path, *save_npz(tmp_path / "a.npz", arrays), *route)["test/accuracy"] > 0.95
     assert (malfit.load(tmp_path).predict(arrays["X_test"]) == arrays["y_test"]).mean() > 0.95
+
+
+@pytest.mark.parametrize("name", NEURAL)
+@pytest.mark.parametrize("route", ["backbone=cnn", "trainer.precision=bf16", "trainer.accelerator=cuda"])
+def test_every_method_takes_every_route_with_reweighting(tmp_path, name, route):
+    if "cuda" in route and not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
+    arrays = blobs(sizes=(150, 60), width=300)
+    arrays |= {key: arrays[key] > 3.5 for key in ("X_train", "X_test")}
+    options = [*quick(name), route, "method.reweight=true", "method.batch_size=32"]
+    assert train(tmp_path, *save_npz(tmp_path / "a.npz", arrays), *options)["test/accuracy"] > 0.9

@@ -5,11 +5,9 @@ import subprocess
 import numpy as np
 import pytest
 import torch
-from support import ROOT, SMALL, blobs, command, same_weights, save_npz, train
+from support import METHODS, NEURAL, SMALL, blobs, command, quick, same_weights, save_npz, stop_after, train
 
 from datamodules.errors import InputError
-
-METHODS = sorted(file.stem for file in (ROOT / "conf/method").glob("*.yaml"))
 
 
 def test_the_seed_decides_the_run(tmp_path, npz):
@@ -20,27 +18,41 @@ def test_the_seed_decides_the_run(tmp_path, npz):
 
 
 @pytest.mark.parametrize(
-    "option", [*(f"method={name}" for name in METHODS), "trainer.precision=bf16", "backbone.dropout=0.2"]
+    "options",
+    [
+        *map(quick, NEURAL),
+        ["method=lio", "method.estimator=gradient"],
+        ["trainer.precision=bf16", "backbone.dropout=0.2"],
+    ],
+    ids=" ".join,
 )
-def test_a_resumed_run_equals_an_unbroken_one(tmp_path, npz, option):
+def test_a_resumed_run_equals_an_unbroken_one(tmp_path, options):
     whole, parts = tmp_path / "whole", tmp_path / "parts"
-    train(whole, *npz, option)
-    resume = []
-    for epochs in (2, 6, 8):
-        train(parts, *npz, option, f"trainer.max_epochs={epochs}", *resume)
-        resume = [f"ckpt_path={parts}/checkpoints/last.ckpt"]
+    options = [
+        *options,
+        *save_npz(tmp_path / "a.npz", blobs(sizes=(150, 30))),
+        "data.noise_rate=0.3",
+        "data.noise_type=pair",
+    ]
+    train(whole, *options)
+    resume = [f"ckpt_path={parts}/checkpoints/last.ckpt"]
+    with stop_after(2):
+        train(parts, *options)
+    with stop_after(6):
+        train(parts, *options, *resume)
+    train(parts, *options, *resume)
     assert same_weights(whole, parts)
     assert (whole / "suspects.csv").read_bytes() == (parts / "suspects.csv").read_bytes()
 
 
 @pytest.mark.parametrize("method", METHODS)
 def test_hidden_answers_do_not_reach_the_weights(tmp_path, method):
-    arrays, rng = blobs(), np.random.default_rng(0)
-    scrambled = arrays | {"y_test": rng.integers(0, 9, 100), "X_test": 50 * arrays["X_test"]}
-    for name, content, clean in [("a", arrays, arrays["y_train"]), ("b", scrambled, rng.integers(0, 9, 462))]:
+    arrays, rng = blobs(sizes=(150, 30)), np.random.default_rng(0)
+    scrambled = arrays | {"y_test": rng.integers(0, 9, 50), "X_test": 50 * arrays["X_test"]}
+    for name, content, clean in [("a", arrays, arrays["y_train"]), ("b", scrambled, rng.integers(0, 9, 180))]:
         np.savez(tmp_path / f"{name}_true.npz", y_train=clean)
         data = [*save_npz(tmp_path / f"{name}.npz", content), f"data.clean_path={tmp_path}/{name}_true.npz"]
-        train(tmp_path / name, *data, f"method={method}", "callbacks.curves.every_n_epochs=1")
+        train(tmp_path / name, *data, *quick(method), "callbacks.curves.every_n_epochs=1")
     assert same_weights(tmp_path / "a", tmp_path / "b")
 
 

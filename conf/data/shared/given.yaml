@@ -3,6 +3,7 @@
 # benchmark: fixed numbers of rows from the largest classes.
 protocol: given
 target: label  # or family, for a source that has both
+true_labels: false  # train on the true labels, for a source that has them beside noisy ones
 test_share: 0.2  # given: held out when the source has no split
 classes: 10  # benchmark
 train_rows: 1000  # benchmark: for the largest class
@@ -10,4 +11,4 @@ test_rows: 500  # benchmark: for each class
 imbalance: null  # the largest class's training rows over the smallest's; null reduces nothing
 imbalance_type: step  # or exponential
 noise_rate: 0.0  # the share of training labels to change
-noise_type: size_preserving  # or symmetric, pair
+noise_type: size_preserving  # or symmetric, pair, silhouette

@@ -1,0 +1,6 @@
+# python train.py method=coteaching_plus
+defaults: [shared/neural, _self_]
+name: coteaching_plus
+_target_: lightning_modules.noise.coteaching_plus.CoteachingPlus
+forget_rate: 0.2  # the share of disputed rows dropped, from epoch 9 on
+warm_up_epochs: 0  # of plain Co-teaching

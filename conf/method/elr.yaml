@@ -1,0 +1,6 @@
+# python train.py method=elr
+defaults: [shared/neural, _self_]
+name: elr
+_target_: lightning_modules.noise.elr.ELR
+strength: 1.0  # lambda
+momentum: 0.7  # of each row's running prediction

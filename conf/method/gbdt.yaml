@@ -1,0 +1,7 @@
+# python train.py method=gbdt
+defaults: [shared/classical, _self_]
+name: gbdt
+estimator:
+  _target_: sklearn.ensemble.GradientBoostingClassifier
+  n_estimators: 100
+  max_features: sqrt  # its time is proportional to the columns tried at a split

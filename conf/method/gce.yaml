@@ -1,0 +1,5 @@
+# python train.py method=gce
+defaults: [shared/neural, _self_]
+name: gce
+_target_: lightning_modules.noise.gce.GCE
+q: 0.1

@@ -1,0 +1,10 @@
+# python train.py method=lightgbm
+defaults: [shared/classical, _self_]
+name: lightgbm
+estimator:
+  _target_: lightgbm.LGBMClassifier
+  n_estimators: 100
+  n_jobs: 0  # OpenMP's count, which parallel sweeps divide
+  deterministic: true
+  force_col_wise: true
+  verbose: -1

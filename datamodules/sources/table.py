@@ -1,0 +1,50 @@
+"""A user's own CSV or Parquet file: a label column, and numbers in the others."""
+
+import logging
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from datamodules.errors import InputError
+from datamodules.files import existing_file
+from datamodules.samples import FeatureSpace, Samples
+from datamodules.tables import Table
+
+log = logging.getLogger(__name__)
+
+_ROW_INDEX = re.compile(r"|Unnamed: 0|__index_level_0__")  # What pandas and R call it.
+_ADVICE = " If it is no feature, leave it out with 'data.drop=[NAME]', data.id=NAME or data.time=NAME."
+
+
+def read(
+    path: str | None, label: str | None, id: str | None = None, time: str | None = None, drop: Sequence[str] | str = ()
+) -> Samples:
+    """Every column is a feature but `label`, `id`, `time`, those in `drop` and a saved row index."""
+    table = Table(existing_file("data.path", path))
+    if label is None:
+        raise InputError(f"Name the column of {table.file} that holds the labels, with data.label=NAME.")
+    dropped = drop if isinstance(drop, Sequence) and not isinstance(drop, str) else [drop]
+    others = {table.column(str(name)) for name in (label, id, time, *dropped) if name is not None}
+    for name in set(filter(_ROW_INDEX.fullmatch, table.columns)) - others:
+        log.warning("Column %r is taken for a row index, and is no feature.", name)
+        others.add(name)
+    if not (columns := [name for name in table.columns if name not in others]):
+        raise InputError(f"{table.file} has no column left to use as a feature.")
+    ids = np.arange(table.row_count) if id is None else table.text(str(id))
+    features = table.numbers(columns, gaps=True, advice=_ADVICE)
+    return Samples(
+        FeatureSpace("table", columns, gaps=True), features, _labels(table.names(str(label))), ids
+    ).labelled()
+
+
+def _labels(names: np.ndarray) -> np.ndarray:
+    """Whole numbers if all are, so that 2, 2.0 and 10 group and sort as they would in an .npz file."""
+    spellings, numbers = np.unique(names, return_inverse=True)
+    found = [re.fullmatch(r"(-?(?:0|[1-9]\d{0,17}))(?:[.,]0*)?|", spelling) for spelling in spellings]
+    if not all(found):
+        return names
+    values = np.array([int(match[1] or -1) for match in found if match])
+    if "" in spellings and set(values.tolist()) == {-1, 1}:  # An empty cell must not join the class -1.
+        return names
+    return values[numbers]

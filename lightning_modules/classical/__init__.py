@@ -1,0 +1,1 @@
+"""Learners from scikit-learn and LightGBM. Nothing here imports torch."""

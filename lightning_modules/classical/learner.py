@@ -1,0 +1,91 @@
+"""A classical learner, alone or with MORSE's selection and weighting (its appendix 10.3)."""
+
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from sklearn.base import clone
+
+from datamodules.errors import InputError, check_choice, check_number, check_whole
+from lightning_modules.classical.export import export
+from lightning_modules.classical.predictors import restore
+from lightning_modules.reweighting import check_beta, class_weights
+from lightning_modules.saved_model import Learned
+from lightning_modules.selection import smallest_per_class
+
+_ROWS_AT_ONCE = 4096
+
+
+@dataclass(frozen=True)
+class Learner:
+    """`conf/method/shared/classical.yaml` describes each field.
+
+    The paper does not say how it adds its designs to these learners. Here `select` ranks rows by
+    out-of-fold loss, keeps `kept_share` of each class, fits on those, pseudo-labels the others above
+    `threshold`, and fits again on both.
+    """
+
+    estimator: Any
+    folds: int
+    select: bool
+    kept_share: float
+    threshold: float
+    reweight: bool
+    beta: float
+
+    def __post_init__(self) -> None:
+        check_whole("method.folds", self.folds, 2)
+        check_choice("method.select", self.select, [True, False])
+        check_number("method.kept_share", self.kept_share, 0, 1)
+        check_number("method.threshold", self.threshold, 0, 1)
+        check_choice("method.reweight", self.reweight, [True, False])
+        check_beta(self.beta)
+        if self.select and not hasattr(self.estimator, "predict_proba"):
+            raise InputError("method.select=true needs probabilities, which method=svm does not give.")
+
+    def fit(self, features: np.ndarray, given: np.ndarray, classes: int, seed: int) -> Learned:
+        """Train on scaled features. The opinion of each row comes from a model that has not seen it."""
+        start, rows = time.perf_counter(), np.arange(len(given))
+        matrix = _for_library(features)
+
+        def chances(model: tuple[str, dict[str, np.ndarray]], on: np.ndarray) -> np.ndarray:
+            predict, blocks = restore(*model, classes), np.array_split(on, 1 + len(on) // _ROWS_AT_ONCE)
+            return np.concatenate([predict(features[block]) for block in blocks])
+
+        opinion, fold = np.zeros((len(rows), classes), np.float32), stratified_folds(given, self.folds, seed)
+        for number in np.unique(fold):
+            model = self._fit_once(matrix[fold != number], given[fold != number], False, seed)
+            opinion[fold == number] = chances(model, rows[fold == number])
+        if self.select:
+            kept = smallest_per_class(-opinion[rows, given], given, self.kept_share)
+            guesses = chances(self._fit_once(matrix[kept], given[kept], self.reweight, seed), rows)
+            used = kept | (guesses.max(1) >= self.threshold)
+            matrix, given = matrix[used], np.where(kept, given, guesses.argmax(1))[used]
+        kind, arrays = self._fit_once(matrix, given, self.reweight, seed)
+        return Learned(kind, {}, arrays, opinion, {"train_seconds": time.perf_counter() - start})
+
+    def _fit_once(
+        self, matrix: Any, labels: np.ndarray, weighted: bool, seed: int
+    ) -> tuple[str, dict[str, np.ndarray]]:
+        if len(present := np.unique(labels)) == 1:  # A fold can lack all classes but one.
+            return "linear", {"classes": present, "weights": np.zeros((matrix.shape[1], 1)), "bias": np.zeros(1)}
+        weights = class_weights(np.bincount(labels).astype(float), self.beta)[labels]
+        estimator = clone(self.estimator).set_params(random_state=seed)
+        try:
+            return export(estimator.fit(matrix, labels, sample_weight=weights / weights.mean() if weighted else None))
+        except ValueError as error:
+            raise InputError(f"method.estimator: {error}") from error
+
+
+def stratified_folds(labels: np.ndarray, folds: int, seed: int) -> np.ndarray:
+    """Each row's fold. Unlike scikit-learn's, it takes classes with fewer rows than folds."""
+    order = np.lexsort((np.random.default_rng([seed, 1]).random(len(labels)), labels))
+    return np.argsort(order) % folds
+
+
+def _for_library(features: np.ndarray) -> Any:
+    """The libraries widen bytes to floats, so mostly zero 0/1 data goes to them as a sparse matrix."""
+    sparse = features.dtype == np.uint8 and np.count_nonzero(features) < 0.1 * features.size
+    return scipy.sparse.csr_matrix(features).astype(np.float32) if sparse else features.astype(np.float32, copy=False)

@@ -1,0 +1,1 @@
+"""`malfit report`: a sweep folder as tables, significance tests and plots."""

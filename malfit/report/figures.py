@@ -1,0 +1,95 @@
+"""The report's plots: accuracy by method, and over each swept value."""
+
+import io
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from malfit.report.tables import Line, Table, grouped
+
+_MOST_PANELS, _MOST_CURVES = 12, 20
+_ACCURACY = "test accuracy, %"
+
+
+@dataclass(frozen=True)
+class Plot:
+    caption: str
+    png: bytes
+
+
+def make_plots(tables: Sequence[Table]) -> list[Plot]:
+    """Bars show one standard deviation over seeds."""
+    compared = [table for table in tables if len({line.settings["method.name"] for line in table.lines}) > 1]
+    plots = [_by_method(compared)] if compared else []
+    keys = {key: 0 for table in tables for line in table.lines for key in [*line.variant, *table.setting]}
+    return plots + [plot for key in keys if key not in ("data.name", "data_file") and (plot := _over(key, tables))]
+
+
+def _by_method(tables: Sequence[Table]) -> Plot:
+    figure, panels = _panels(len(tables), 1.2 + 0.26 * max(len(table.lines) for table in tables))
+    for axes, table in zip(panels, tables, strict=False):
+        means, deviations = _accuracies(table.lines)
+        axes.errorbar(means, range(len(means)), xerr=deviations, fmt="o", capsize=3)
+        axes.set_yticks(range(len(means)), [line.label() for line in table.lines], parse_math=False)
+        axes.set(xlabel=_ACCURACY, ylim=(len(means) - 0.5, -0.5))
+        _title(axes, table.title())
+    return _finished(figure, "Accuracy by method", len(tables))
+
+
+def _over(key: str, tables: Sequence[Table]) -> Plot | None:
+    """A panel for each setting and a curve for each method, both apart from `key`."""
+    drawn = []
+    for same in grouped(tables, lambda table: table.title(without=key)):
+        lines = (line for table in same for line in table.lines if key in line.settings)
+        if curves := [curve for curve in grouped(lines, lambda line: line.label(without=key)) if len(curve) > 1]:
+            drawn.append((same[0].title(without=key), curves[:_MOST_CURVES]))
+    if not drawn:
+        return None
+    figure, panels = _panels(len(drawn), 3.4)
+    labels = list({curve[0].label(without=key): 0 for _, curves in drawn for curve in curves})
+    for axes, (title, curves) in zip(panels, drawn, strict=False):
+        numeric = all(type(line.settings[key]) in (int, float) for curve in curves for line in curve)
+        for curve in curves:
+            places: list[Any] = [line.settings[key] if numeric else _plain(line.settings[key]) for line in curve]
+            means, deviations = _accuracies(curve)
+            number = labels.index(label := curve[0].label(without=key))
+            style: dict[str, Any] = {"color": colormaps["tab10"](number % 10), "marker": "os^D"[number // 10 % 4]}
+            axes.errorbar(places, means, deviations, capsize=3, label=_plain(label), **style)
+        axes.set(xlabel=_plain(key), ylabel=_ACCURACY)
+        axes.legend(fontsize=7, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+        _title(axes, title)
+    return _finished(figure, f"Accuracy over {key}", len(drawn))
+
+
+def _accuracies(lines: Sequence[Line]) -> tuple[list[float], list[float]]:
+    cells = [cell for line in lines if (cell := line.cell("test/accuracy"))]
+    return [100 * cell.mean for cell in cells], [100 * (cell.deviation or 0) for cell in cells]
+
+
+def _panels(count: int, height: float) -> tuple[Figure, list[Axes]]:
+    count = min(count, _MOST_PANELS)
+    across = min(count, 2)
+    down = -(-count // across)
+    figure = Figure((5.8 * across, height * down), layout="constrained")
+    return figure, [figure.add_subplot(down, across, number + 1) for number in range(count)]
+
+
+def _title(axes: Axes, title: str) -> None:
+    axes.set_title(textwrap.fill(_plain(title), 50), fontsize=9)
+    axes.grid(alpha=0.25)
+
+
+def _plain(text: object) -> str:
+    return str(text).replace("$", r"\$")
+
+
+def _finished(figure: Figure, caption: str, panels: int) -> Plot:
+    figure.savefig(buffer := io.BytesIO(), format="png", dpi=130)
+    return Plot(
+        caption + (f" (the first {_MOST_PANELS} of {panels})" if panels > _MOST_PANELS else ""), buffer.getvalue()
+    )

@@ -1,0 +1,62 @@
+"""Reading what a sweep has left."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from datamodules.errors import InputError
+from datamodules.flatten import flatten
+
+# Settings that change no result, or only repeat others.
+_IGNORED = ("recipe.", "callbacks.", "data.reader.", "data_dir", "ckpt_path", "trainer.enable_progress_bar")
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished job. `values` are its metrics and timings."""
+
+    folder: str
+    seed: int
+    settings: dict[str, Any]
+    values: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A job without results: `state` is failed or missing."""
+
+    state: str
+    job: str
+    reason: str
+
+
+def read_sweep(sweep: Path) -> tuple[list[Run], list[Problem]]:
+    """Every job at any depth under `sweep`."""
+    if not sweep.is_dir():
+        raise InputError(f"There is no folder {sweep.resolve()}.")
+    runs, problems = [], []
+    for folder in sorted(record.parent for record in sweep.rglob("config.json")):
+        name = str(folder.relative_to(sweep))
+        if (folder / "metrics.json").exists():
+            try:
+                runs.append(_read_run(folder, name))
+            except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+                problems.append(Problem("failed", name, f"Its results cannot be read: {error}"))
+        elif (folder / "error.txt").exists():
+            lines = (folder / "error.txt").read_text("utf-8", "replace").strip().splitlines()
+            problems.append(Problem("failed", name, "".join(lines[-1:])))
+        elif (folder / ".hydra").exists():
+            problems.append(Problem("missing", name, "It was stopped, or is still running."))
+    for note in sorted(sweep.glob("**/.sweep/pending/[!.]*")):
+        problems.append(Problem("missing", note.read_text("utf-8", "replace"), "It has not started."))
+    if not runs and not problems:
+        raise InputError(f"{sweep.resolve()} holds no runs. Give the hydra.sweep.dir of a sweep.")
+    return runs, problems
+
+
+def _read_run(folder: Path, name: str) -> Run:
+    config, metrics, timing = (json.loads((folder / f"{s}.json").read_bytes()) for s in ("config", "metrics", "timing"))
+    seed = config.pop("seed")
+    settings = {key: v for key, v in flatten(config) if not key.startswith(_IGNORED) and "_target_" not in key}
+    return Run(name, seed, settings, {key: float(value) for key, value in (metrics | timing).items()})

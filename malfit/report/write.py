@@ -1,0 +1,90 @@
+"""The report as HTML, Markdown, LaTeX and CSV."""
+
+import base64
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import escape
+
+from datamodules.files import atomic, write_csv, write_text
+from malfit.report.figures import make_plots
+from malfit.report.runs import Problem, read_sweep
+from malfit.report.tables import METRICS, Cell, Table, make_tables
+
+_LATEX = {"\\": r"\textbackslash{}", "~": r"\~{}", "^": r"\^{}", "<": "$<$", ">": "$>$", "±": r"$\pm$", "|": "$|$"}
+_LATEX |= {letter: "\\" + letter for letter in "&%$#_{}"}
+# Everything that a template prints goes through its format's function, so users' text stays text.
+_ESCAPES = {
+    "html": lambda value: escape(value),
+    "md": lambda value: re.sub(
+        r"[\\`*\[\]<>|&#!$~]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(str(value).split())
+    ),
+    "tex": lambda value: " ".join(str(value).split()).translate(str.maketrans(_LATEX)),
+}
+
+
+def write_report(sweep: Path) -> str:
+    """Write `report.*` into `sweep`, and return the Markdown."""
+    runs, problems = read_sweep(sweep)
+    tables = make_tables(runs)
+    plots = []
+    for number, plot in enumerate(make_plots(tables), 1):
+        with atomic(sweep / f"report-{number}.png") as draft:
+            draft.write_bytes(plot.png)
+        plots.append({"caption": plot.caption, "file": draft.name, "base64": base64.b64encode(plot.png).decode()})
+    content = {"name": sweep.resolve().name, "runs": len(runs), "problems": problems, "plots": plots}
+    content["tables"] = [_as_text(table) for table in tables]
+    for suffix, inert in _ESCAPES.items():
+        environment = Environment(
+            loader=PackageLoader("malfit.report", "."),
+            finalize=inert,
+            undefined=StrictUndefined,
+            trim_blocks=True,
+            keep_trailing_newline=True,
+        )
+        write_text(sweep / f"report.{suffix}", environment.get_template(f"report.{suffix}.jinja").render(content))
+    _write_csv(sweep / "report.csv", tables, problems)
+    return (sweep / "report.md").read_text(encoding="utf-8")
+
+
+def _as_text(table: Table) -> dict[str, Any]:
+    keys = [key for key in METRICS if any(line.cell(key) for line in table.lines)]
+    best = {key: max(cell.mean for line in table.lines if (cell := line.cell(key))) for key in keys}
+    lines = []
+    for line in table.lines:
+        cells = [_cell_text(line.cell(key, table.baseline(line)), best[key], len(line.by_seed)) for key in keys]
+        epoch, whole = line.cell("epoch_seconds"), line.cell("train_seconds")
+        times = [f"{epoch.mean:.3f}" if epoch else "-", f"{whole.mean:.1f}" if whole else "-"]
+        lines.append({"label": line.label(), "seeds": len(line.by_seed), "cells": cells, "times": times})
+    return {"title": table.title(), "headings": [METRICS[key] for key in keys], "lines": lines}
+
+
+def _cell_text(cell: Cell | None, best: float, seeds: int) -> dict[str, Any]:
+    if cell is None:
+        return {"value": "-", "p": "", "best": False}
+    value = f"{100 * cell.mean:.1f}" + ("" if cell.deviation is None else f" ± {100 * cell.deviation:.1f}")
+    p = "" if cell.p is None else "p < 0.001" if cell.p < 0.001 else f"p = {cell.p:.3f}"
+    return {
+        "value": value,
+        "p": p + (f", {cell.pairs} pairs" if p and cell.pairs < seeds else ""),
+        "best": cell.mean == best,
+    }
+
+
+def _write_csv(path: Path, tables: Sequence[Table], problems: Sequence[Problem]) -> None:
+    """A row for each line of each table, with every metric as a fraction; then a row for each problem."""
+    rows: list[dict[str, Any]] = []
+    for table in tables:
+        for line in table.lines:
+            row = {"method": line.settings["method.name"], **table.setting, **line.variant, "seeds": len(line.by_seed)}
+            for key in {key: 0 for values in line.by_seed.values() for key in values}:
+                if cell := line.cell(key, table.baseline(line)):
+                    row |= {f"{key}_mean": cell.mean, f"{key}_std": cell.deviation}
+                    row |= {f"{key}_p": cell.p} if key in METRICS else {}
+            rows.append(row | {"status": "finished"})
+    rows += [{"status": problem.state, "job": problem.job, "reason": problem.reason} for problem in problems]
+    names = {name: 0 for row in rows for name in row}
+    write_csv(path, {name: [row.get(name) for row in rows] for name in names})

@@ -1,0 +1,66 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hydra.utils import instantiate
+from scipy.special import softmax
+from support import CLASSICAL, blobs, config, read_csv, save_npz, train
+
+import malfit
+from datamodules.errors import InputError
+from lightning_modules.classical.export import export
+from lightning_modules.classical.predictors import restore
+
+
+@pytest.mark.parametrize("name", CLASSICAL)
+@pytest.mark.parametrize("present", [[0, 3], [0, 1, 3]])
+def test_plain_arrays_predict_as_the_library_does(name, present):
+    rng = np.random.default_rng(0)
+    labels = rng.choice(present, 200)
+    rows, new = (rng.normal(size=(2, 200, 5)) + labels[:, None] / 2).astype("f4")
+    estimator = instantiate(config(f"method={name}").method.estimator).fit(rows, labels)
+    if name == "svm":
+        margins = estimator.decision_function(new)
+        expected = softmax(margins if margins.ndim == 2 else np.c_[0 * margins, margins], axis=1)
+    else:
+        expected = estimator.predict_proba(new)
+    assert restore(*export(estimator), 4)(new)[:, present] == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize("name", CLASSICAL)
+@pytest.mark.parametrize("flags", [False, True])
+def test_a_run_writes_a_model_that_predicts_as_it_did(tmp_path, name, flags):
+    arrays = blobs(sizes=(60, 60, 1), width=100)
+    if flags:
+        arrays |= {key: arrays[key] > 3.5 for key in ("X_train", "X_test")}
+    assert train(tmp_path, *save_npz(tmp_path / "a.npz", arrays), f"method={name}")["test/accuracy"] > 0.55
+    predicted = [int(line["predicted"]) for line in read_csv(tmp_path / "predictions.csv")]
+    assert malfit.load(tmp_path).predict(arrays["X_test"]).tolist() == predicted
+    assert len(read_csv(tmp_path / "suspects.csv")) == 121
+
+
+def test_selection_helps_a_learner_that_memorises(tmp_path):
+    noisy = [*save_npz(tmp_path / "a.npz", blobs(sizes=[200] * 4)), "data.noise_rate=0.4", "method=decision_tree"]
+    plain, selected = (train(tmp_path, *noisy, f"method.select={choice}") for choice in (False, True))
+    assert selected["test/accuracy"] > plain["test/accuracy"] + 0.1
+    assert plain["train/suspects_average_precision"] > plain["train/noise_rate"] + 0.05
+
+
+def test_weighting_helps_the_rare_class(tmp_path, npz):
+    weak = [*npz, "method=logistic_regression", "method.estimator.C=0.001"]
+    plain, weighted = (train(tmp_path, *weak, f"method.reweight={choice}") for choice in (False, True))
+    assert weighted["test/rare_accuracy"] > plain["test/rare_accuracy"] + 0.5
+
+
+@pytest.mark.parametrize("choice", ["trainer=ddp", "backbone=cnn", "method.select=true"])
+def test_senseless_combinations_are_refused_by_name(tmp_path, npz, choice):
+    with pytest.raises(InputError, match=choice):
+        train(tmp_path, *npz, "method=svm", choice)
+
+
+def test_no_network_no_torch(tmp_path, npz):
+    script = "import sys, train, malfit.report.write; train.main(); assert 'torch' not in sys.modules"
+    subprocess.run(
+        [sys.executable, "-c", script, *npz, "method=decision_tree", f"hydra.run.dir={tmp_path}"], check=True
+    )

@@ -1,0 +1,22 @@
+"""`train.py`, with each rank saving its state after each job into the folder $PROBE."""
+
+import os
+from pathlib import Path
+
+import torch
+
+import train
+from lightning_modules.base import Method
+
+
+def save_state(method):
+    if method.trainer.world_size > 1:
+        state = {**method.state_dict(), "class_weight": method.class_weight, "kept": method.kept}
+        folder = Path(os.environ["PROBE"], Path(method.trainer.default_root_dir).name)
+        folder.mkdir(parents=True, exist_ok=True)
+        torch.save(state, folder / f"{method.global_rank}.pt")
+
+
+if __name__ == "__main__":
+    Method.on_train_end = save_state
+    train.main()

@@ -1,0 +1,41 @@
+"""A job's config as plain values, and the name that follows from it."""
+
+import hashlib
+import json
+import re
+from typing import Any, cast
+
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from datamodules.errors import InputError
+
+Config = dict[str, Any]
+
+
+def resolve(cfg: DictConfig) -> Config:
+    """Resolve interpolations, and apply an experiment's `per_method` settings.
+
+    Hydra sweeps one grid for all methods. `per_method.settings` gives each method its own list of
+    values, of which a job takes number `per_method.point`, or the last.
+    """
+    own = OmegaConf.masked_copy(cfg, [str(key) for key in cfg if key not in ("hydra", "per_method")])
+    try:
+        if "per_method" in cfg:
+            for key, values in cfg.per_method.settings.get(cfg.method.name, {}).items():
+                own.method[key] = values[min(cfg.per_method.point, len(values) - 1)]
+        return cast(Config, OmegaConf.to_container(own, resolve=True, throw_on_missing=True))
+    except OmegaConfBaseException as error:
+        raise InputError(f"{error.full_key}: {str(error).splitlines()[0]}") from error
+
+
+def digest(value: object) -> str:
+    """A short, stable name for plain values."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def job_name(*, _root_: DictConfig) -> str:
+    """The `${job_name:}` resolver: a folder name that is the same exactly when the resolved config is."""
+    settings = resolve(_root_)
+    readable = f"{settings['method']['name']}-{settings['data']['name']}-seed{settings['seed']}"
+    return f"{re.sub(r'[^A-Za-z0-9_-]', '_', readable)}-{digest(settings)}"

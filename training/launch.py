@@ -1,0 +1,41 @@
+"""What a process does with one Hydra job, by its rank and by whether the job is part of a sweep."""
+
+import logging
+from contextlib import nullcontext
+from pathlib import Path
+
+from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
+from omegaconf import DictConfig
+
+from datamodules.errors import InputError
+from training import job, ranks, sweep
+from training.config import resolve
+
+log = logging.getLogger(__name__)
+
+
+def start(cfg: DictConfig) -> None:
+    """Hydra's task function."""
+    hydra = HydraConfig.get()
+    submitted = hydra.mode == RunMode.MULTIRUN and "submitit" in hydra.launcher._target_
+    if submitted and ranks.launched_place().rank:  # submitit calls this in each of a job's tasks.
+        follow()
+        return
+    folder = Path(hydra.runtime.output_dir)
+    try:
+        with ranks.leading() if submitted else nullcontext():
+            if hydra.mode == RunMode.MULTIRUN:
+                sweep.run_job(resolve(cfg), folder, Path(hydra.sweep.dir), hydra.overrides.task)
+            else:
+                job.run(resolve(cfg), folder)
+    except InputError as error:
+        log.error("Error: %s", error)
+        raise SystemExit(1) from None
+
+
+def follow() -> None:
+    """Train as a rank other than 0, for as long as rank 0 sends jobs."""
+    from training.neural import fit_as_follower
+
+    ranks.follow(fit_as_follower)

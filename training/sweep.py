@@ -1,0 +1,77 @@
+"""Sweeps: skipping finished jobs, resuming broken ones, and carrying on after failures.
+
+A sweep folder holds one folder a job, and `.sweep/`: the jobs that have not begun (`pending/`), those
+that failed in the latest command (`failed/`), and while it runs the parsed sources (`sources/`).
+"""
+
+import atexit
+import gc
+import json
+import logging
+import shutil
+import traceback
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.experimental.callback import Callback
+from omegaconf import DictConfig
+
+from datamodules.errors import InputError
+from datamodules.files import write_text
+from training import job
+from training.config import Config, digest
+
+log = logging.getLogger(__name__)
+
+
+class Bookkeeping(Callback):
+    """Notes a sweep's jobs before they start, so that a report can name those that never did."""
+
+    def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
+        self.books = Path(config.hydra.sweep.dir).resolve() / ".sweep"
+        for stale in ("failed", "sources"):
+            shutil.rmtree(self.books / stale, ignore_errors=True)
+        atexit.register(shutil.rmtree, self.books / "sources", ignore_errors=True)  # A copy of the user's data.
+        grid = [f"{key}={values}" for key, values in (config.hydra.sweeper.get("params") or {}).items()]
+        parsed = OverridesParser.create().parse_overrides([*grid, *config.hydra.overrides.task])
+        if not any(override.is_sweep_override() and "glob(" in str(override.input_line) for override in parsed):
+            for overrides in BasicSweeper.split_arguments(parsed, None)[0]:
+                write_text(_note(self.books / "pending", overrides), " ".join(overrides))
+
+    def on_multirun_end(self, config: DictConfig, **kwargs: Any) -> None:
+        print(f"For tables and plots: malfit report {self.books.parent}")
+        if failed := sorted(note.read_text(encoding="utf-8") for note in self.books.glob("failed/*")):
+            raise SystemExit("\n".join([f"{len(failed)} jobs failed. The others' results are kept.", *failed]))
+
+
+def run_job(settings: Config, folder: Path, sweep: Path, overrides: Iterable[str]) -> None:
+    """Run one job of a sweep unless it has finished. A failure goes to `error.txt` and does not propagate."""
+    books, error_file = sweep.resolve() / ".sweep", folder / "error.txt"
+    with FileLock(folder / ".lock"):  # Two jobs of one sweep can resolve to the same config.
+        record, checkpoint = folder / "config.json", folder / "checkpoints" / "last.ckpt"
+        same = record.exists() and json.loads(record.read_bytes()) == job.describe(settings)
+        if not same or error_file.exists():
+            for stale in (folder / "metrics.json", checkpoint, error_file):
+                stale.unlink(missing_ok=True)
+            write_text(record, json.dumps(job.describe(settings), indent=1))
+        _note(books / "pending", overrides).unlink(missing_ok=True)
+        if (folder / "metrics.json").exists():
+            log.info("Skipped: it has finished already.")
+            return
+        try:
+            job.run(settings, folder, books, checkpoint if checkpoint.exists() else None)
+        except Exception as error:
+            message = str(error) if isinstance(error, InputError) else traceback.format_exc()
+            log.error("Error: %s", message)
+            write_text(error_file, message)
+            write_text(_note(books / "failed", overrides), f"{folder}: {message.strip().splitlines()[-1]}")
+    gc.collect()  # A Trainer and its method refer to each other, and hold the job's tensors.
+    gc.freeze()  # What is left is imported code, which the next collection need not walk.
+
+
+def _note(folder: Path, overrides: Iterable[str]) -> Path:
+    return folder / digest(sorted(overrides))

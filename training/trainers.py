@@ -1,0 +1,121 @@
+"""Lightning Trainers from the `trainer` config."""
+
+import logging
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import torch
+from filelock import FileLock, Timeout
+from pytorch_lightning import Callback, Trainer
+from pytorch_lightning.loggers import TensorBoardLogger
+from pytorch_lightning.plugins.environments import LightningEnvironment
+from pytorch_lightning.strategies import DDPStrategy
+from pytorch_lightning.utilities.exceptions import MisconfigurationException, SIGTERMException
+
+from callbacks.checkpoint import AtomicCheckpointIO
+from callbacks.progress import Progress
+from datamodules.errors import InputError, check_choice
+from lightning_modules.base import Method
+from training.hardware import choose_precision
+from training.ranks import Place
+
+for _library in ("pytorch_lightning", "lightning_fabric"):
+    logging.getLogger(_library).setLevel(logging.WARNING)
+warnings.filterwarnings("ignore", ".*LeafSpec.*")  # Lightning's use of a deprecated torch class.
+
+
+class Trainers:
+    """Settles the device and precision once, and makes a job's Trainers.
+
+    Attributes:
+        gpu: The GPU of a job that has one process.
+    """
+
+    def __init__(self, options: dict[str, Any]) -> None:
+        self.options, self.gpu = dict(options), 0
+        check_choice("trainer.accelerator", wanted := options["accelerator"], ["auto", "cpu", "gpu", "cuda"])
+        self.on_cpu = wanted == "cpu" or (wanted == "auto" and not torch.cuda.is_available())
+        if not self.on_cpu and options["devices"] > torch.cuda.device_count():
+            raise InputError(
+                f"trainer.devices={options['devices']}, but this process sees {torch.cuda.device_count()} GPUs. "
+                "Lower it, or set trainer.accelerator=cpu."
+            )
+        self.precision = choose_precision(options["precision"], self.on_cpu)
+        self.options["accelerator"] = "cpu" if self.on_cpu else "cuda"
+        self.options["precision"] = "bf16-mixed" if self.precision == "bf16" and not self.on_cpu else "32-true"
+        torch.backends.cuda.matmul.fp32_precision = "tf32" if self.precision == "tf32" else "ieee"
+
+    def main(self, method: Method, callbacks: Sequence[Callback], folder: Path, place: Place) -> Trainer:
+        """The Trainer of the job's method, on this rank."""
+        options: dict[str, Any] = {
+            "callbacks": [*callbacks, *([Progress()] if self.options["enable_progress_bar"] else [])],
+            "logger": TensorBoardLogger(folder, "tensorboard", "", default_hp_metric=False),
+            "default_root_dir": folder,
+        }
+        if place.count > 1:  # Buffers are left to the method: DDP would overwrite per-row state with rank 0's.
+            options["strategy"] = DDPStrategy(
+                broadcast_buffers=False, gradient_as_bucket_view=True, find_unused_parameters=method.idle_parameters
+            )
+        return self._trainer(options, place)
+
+    def fit_throwaway(self, method: Method) -> None:
+        """Train a helper network in this process, leaving no files."""
+        options = {"logger": False, "enable_checkpointing": False, "max_epochs": method.epochs, "num_nodes": 1}
+        try:
+            self._trainer(options, Place()).fit(method, datamodule=method.data)
+        except SIGTERMException:  # Lightning would exit with 0.
+            raise SystemExit(143) from None
+
+    def _trainer(self, options: dict[str, Any], place: Place) -> Trainer:
+        fixed = {"enable_progress_bar": False, "enable_model_summary": False, "use_distributed_sampler": False}
+        lone = {"devices": 1 if self.on_cpu else [self.gpu]} if place.count == 1 else {}
+        options = self.options | fixed | lone | options
+        plugins: list[Any] = [AtomicCheckpointIO(), _Given(place, self.options["devices"])]
+        try:
+            return Trainer(**options, plugins=plugins)
+        except (MisconfigurationException, ValueError, TypeError) as error:
+            raise InputError(f"trainer: {error}") from error
+
+
+class _Given(LightningEnvironment):
+    """Tells Lightning that the ranks exist, so that it launches nothing and ignores SLURM's variables."""
+
+    def __init__(self, place: Place, per_node: int) -> None:
+        super().__init__()
+        self.place, self.per_node = place, per_node
+
+    @property
+    def creates_processes_externally(self) -> bool:
+        return True
+
+    def global_rank(self) -> int:
+        return self.place.rank
+
+    def local_rank(self) -> int:
+        return self.place.local_rank
+
+    def world_size(self) -> int:
+        return self.place.count
+
+    def node_rank(self) -> int:
+        return self.place.rank // self.per_node
+
+    def teardown(self) -> None:
+        """Keeps WORLD_SIZE, which the next job of a sweep needs."""
+
+
+@contextmanager
+def claim_gpu(folder: Path, gpus: int) -> Iterator[int]:
+    """Hold the lowest free slot in `folder`, and yield its GPU. Jobs that run side by side thus spread evenly."""
+    for slot in count():
+        try:
+            lock = FileLock(folder / f"slot{slot}").acquire(blocking=False)
+        except Timeout:
+            continue
+        with lock:
+            yield slot % gpus
+        return
