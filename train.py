@@ -1,6 +1,8 @@
 """Train a malware classifier: `python train.py method=morse data=bodmas_imb100_noise60`."""
 
 import gc
+import signal
+import sys
 
 import hydra
 from omegaconf import DictConfig, OmegaConf
@@ -21,6 +23,7 @@ def main() -> None:
     # Importing Lightning makes a million objects that live to the end. Collecting at Python's usual
     # pace, and again at exit, would walk them for over a second.
     gc.set_threshold(100_000)
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # So that clean-ups run.
     try:
         if ranks.launched_place().rank:
             launch.follow()

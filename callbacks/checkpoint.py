@@ -1,13 +1,10 @@
 """`checkpoints/last.ckpt`: when it is written, and what it may resume."""
 
-import os
 import pickle
-import signal
 import time
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
-from types import FrameType
 from typing import Any
 
 import torch
@@ -15,11 +12,11 @@ from pytorch_lightning import LightningModule, Trainer
 from pytorch_lightning.callbacks import Checkpoint
 from pytorch_lightning.plugins import TorchCheckpointIO
 
+from callbacks.stopping import StopRequest
 from datamodules.errors import InputError, check_number
 from datamodules.files import atomic
 
 FORMAT_VERSION = 1
-_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 class LastCheckpoint(Checkpoint):
@@ -32,38 +29,30 @@ class LastCheckpoint(Checkpoint):
         stopped_by: The signal that ended training early, or 0.
     """
 
-    def __init__(self, path: Path, identity: Mapping[str, Any], every_seconds: float) -> None:
+    def __init__(self, path: Path, identity: Mapping[str, Any], request: StopRequest, every_seconds: float) -> None:
         check_number("callbacks.checkpoint.every_seconds", every_seconds, 0)
-        self.path, self.identity, self.every_seconds = path, dict(identity), every_seconds
-        self.stopped_by = self._signal = 0
+        self.path, self.identity, self.request, self.every_seconds = path, dict(identity), request, every_seconds
+        self.stopped_by = 0
         self._saved_at = time.monotonic()
-        self._handlers: dict[signal.Signals, Any] = {}
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self._handlers = {number: signal.signal(number, self._on_signal) for number in _SIGNALS}
-
-    def _on_signal(self, number: int, frame: FrameType | None) -> None:
-        # `make`, `timeout` and torchrun pass a signal on, so one request can arrive twice at once.
-        if not self._signal:
-            self._signal, self._signalled_at = number, time.monotonic()
-            os.write(2, b"\nSaving a checkpoint at the end of this epoch. Ctrl-C stops at once, without it.\n")
-        elif number == signal.SIGINT and time.monotonic() > self._signalled_at + 1:
-            raise SystemExit(128 + number)
+        self.request.listen()
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         due = time.monotonic() - self._saved_at >= self.every_seconds
-        wishes = torch.tensor([self._signal, due], device=pl_module.device)
-        stop, due = trainer.strategy.reduce(wishes, reduce_op="max").tolist()
-        last = trainer.current_epoch + 1 == trainer.max_epochs
-        if stop or due or last:
+        wishes = torch.tensor([self.request.number, due], device=pl_module.device)
+        self.stopped_by, due = trainer.strategy.reduce(wishes, reduce_op="max").tolist()
+        trainer.should_stop |= bool(self.stopped_by)
+        last = trainer.current_epoch + 1 == trainer.max_epochs or trainer.global_step == trainer.max_steps
+        if due or last or trainer.should_stop:
             trainer.save_checkpoint(self.path, weights_only=False)
             self._saved_at = time.monotonic()
-        if stop and not last:
-            self.stopped_by, trainer.should_stop = stop, True
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        for number, handler in self._handlers.items():
-            signal.signal(number, handler)
+        self.request.release()
+
+    def on_exception(self, trainer: Trainer, pl_module: LightningModule, exception: BaseException) -> None:
+        self.request.release()
 
     def on_save_checkpoint(self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]) -> None:
         checkpoint["malfit"] = {"format_version": FORMAT_VERSION, "identity": self.identity}

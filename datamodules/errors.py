@@ -1,7 +1,8 @@
 """The error that users see as one message, and checks that raise it."""
 
+import inspect
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping
 
 
 class InputError(ValueError):
@@ -30,3 +31,11 @@ def check_choice(key: str, value: object, choices: Collection[object]) -> None:
     """Require one of `choices`."""
     if value not in list(choices):
         raise InputError(f"{key}={value} is not known. Choose from: {', '.join(map(str, choices))}.")
+
+
+def check_arguments(group: str, function: Callable[..., object], arguments: Mapping[str, object]) -> None:
+    """Require that `function` takes each of these settings."""
+    try:
+        inspect.signature(function).bind_partial(**arguments)
+    except TypeError as error:
+        raise InputError(f"{group}: {function.__name__} {error}.") from error

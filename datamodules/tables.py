@@ -1,6 +1,7 @@
 """The one reader of CSV and Parquet files."""
 
 import io
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -27,6 +28,7 @@ class Table:
     def __init__(self, file: Path) -> None:
         self.file = file
         self._cells: dict[str, pa.ChunkedArray] = {}
+        self._comma_column: str | None = None
         cells = _read_parquet(file) if file.suffix.lower() in (".parquet", ".pq") else _read_csv(file)
         self.columns: list[str] = cells.column_names
         self.row_count: int = cells.num_rows
@@ -45,7 +47,7 @@ class Table:
         if name in self._cells:
             return name
         for found in self.columns:
-            if found.strip().casefold() == name.strip().casefold():
+            if _folded(found) == _folded(name):
                 return found
         shown = self.columns if len(self.columns) <= 12 else [*self.columns[:6], "...", *self.columns[-6:]]
         raise InputError(f"{self.file} has no column {name!r}. Its columns are: {', '.join(map(repr, shown))}.")
@@ -57,8 +59,8 @@ class Table:
     def names(self, name: str) -> np.ndarray:
         """A column of class names. Names that differ only in letter case take the commonest spelling."""
         spellings, numbers, counts = np.unique(self.text(name), return_inverse=True, return_counts=True)
-        commonest = {spelling.casefold(): spelling for spelling in spellings[np.argsort(counts, kind="stable")]}
-        return np.array([commonest[spelling.casefold()] for spelling in spellings])[numbers]
+        commonest = {_folded(spelling): spelling for spelling in spellings[np.argsort(counts, kind="stable")]}
+        return np.array([commonest[_folded(spelling)] for spelling in spellings])[numbers]
 
     def numbers(self, names: Sequence[str], gaps: bool = False, advice: str = "") -> np.ndarray:
         """These columns as a feature matrix, checked and stored as `compact` does.
@@ -68,6 +70,11 @@ class Table:
             advice: Ends the message about a column of text.
         """
         columns = [self._numbers(name, advice) for name in names]
+        if self._comma_column and (dotted := next((name for name in names if self._has_dots(name)), None)):
+            raise InputError(
+                f"{self.file}: column {self._comma_column!r} has decimal commas, so the points in column "
+                f"{dotted!r} may mark thousands. Save the file without thousands marks, with one decimal mark."
+            )
         matrix = np.empty((self.row_count, len(names)), np.result_type(*{column.dtype for column in columns}))
         for start in range(0, len(columns), 64):  # Transposed in strips, which stay in the cache.
             matrix[:, start : start + 64] = np.stack(columns[start : start + 64]).T
@@ -85,31 +92,41 @@ class Table:
             cells = cells.cast(pa.int8())
         if not (pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)):
             try:
-                cells = _parsed(self._text(name))
+                cells = self._parsed(name)
             except pa.ArrowInvalid as error:
                 raise InputError(f"{self.file}: column {name!r} must hold numbers. {error}.{advice}") from error
         values = cells.to_numpy()
         return values if values.itemsize == 1 else compact(values[:, None], str(self.file), [name], gaps=True).ravel()
+
+    def _parsed(self, name: str) -> pa.ChunkedArray:
+        text = self._text(name)
+        try:
+            return text.cast(pa.float64())
+        except pa.ArrowInvalid:
+            text = pc.if_else(pc.is_in(pc.utf8_lower(text), _MISSING), None, text)
+        if _all_match(text, "(?i)^(true|false)$"):
+            return text.cast(pa.bool_()).cast(pa.int8())
+        if len(with_comma := text.filter(pc.match_substring(text, ","))):
+            if _all_match(with_comma, r"^-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$"):
+                raise pa.ArrowInvalid(f"The comma in {with_comma[0]} may mark thousands or decimals: write 1234.5")
+            if _all_match(with_comma, r"^[-+]?\d*,\d+([eE][-+]?\d+)?$"):
+                text, self._comma_column = pc.replace_substring(text, ",", "."), name
+        return text.cast(pa.float64())
+
+    def _has_dots(self, name: str) -> bool:
+        return bool(pc.any(pc.match_substring(self._text(name), ".")).as_py())
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
 def _trimmed(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.fill_null(pc.utf8_trim_whitespace(cells.cast(pa.string())), "")
 
 
-def _parsed(text: pa.ChunkedArray) -> pa.ChunkedArray:
-    try:
-        return text.cast(pa.float64())
-    except pa.ArrowInvalid:
-        text = pc.utf8_lower(text)
-    text = pc.if_else(pc.is_in(text, _MISSING), None, text)
-    if pc.all(pc.match_substring_regex(text, "^(true|false)$")).as_py():
-        return text.cast(pa.bool_()).cast(pa.int8())
-    with_comma = text.filter(pc.match_substring(text, ","))
-    if len(with_comma) and pc.all(pc.match_substring_regex(with_comma, r"^-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$")).as_py():
-        raise pa.ArrowInvalid(f"The comma in {with_comma[0]} may mark thousands or decimals: write 1234.5")
-    if not pc.any(pc.match_substring(text, ".")).as_py():
-        text = pc.replace_substring(text, ",", ".", max_replacements=1)
-    return text.cast(pa.float64())
+def _all_match(text: pa.ChunkedArray, pattern: str) -> bool:
+    return bool(pc.all(pc.match_substring_regex(text, pattern)).as_py())
 
 
 def _read_parquet(file: Path) -> pa.Table:
@@ -120,7 +137,7 @@ def _read_parquet(file: Path) -> pa.Table:
 
 
 def _read_csv(file: Path) -> pa.Table:
-    """DuckDB finds the separator and the quoting. It is given lines with one kind of ending, and no blank ones."""
+    """DuckDB finds the separator. It is given lines with one kind of ending, and no blank ones."""
     import duckdb
 
     try:
@@ -129,10 +146,14 @@ def _read_csv(file: Path) -> pa.Table:
         if not content:
             return pa.table({})
         with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
-            cells = database.read_csv(io.BytesIO(content), header=False, all_varchar=True).to_arrow_table()
+            cells = database.read_csv(
+                io.BytesIO(content), header=False, all_varchar=True, comment="", quotechar='"'
+            ).to_arrow_table()
     except (duckdb.Error, OSError) as error:
         reason = " ".join(str(error).splitlines()[:3])
         raise InputError(f"{file} cannot be read as CSV in UTF-8 with equal rows: {reason}") from error
+    if cells.num_columns == 1 and any(mark in str(cells.column(0)[0]) for mark in ",;\t"):
+        raise InputError(f"{file} has rows with different numbers of cells. Is it cut short, or a quote missing?")
     return _under_header(cells)
 
 

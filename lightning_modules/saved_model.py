@@ -27,7 +27,7 @@ class Learned:
     Attributes:
         kind, spec: The sort of classifier, and the plain values that rebuild it around `arrays`.
         opinion: Training rows x classes. What the method believes of each row, in any positive scale.
-        timing: `train_seconds`, and for a network `epoch_seconds`.
+        timing: `train_seconds`, unless the run was resumed; and for a network `epoch_seconds`.
     """
 
     kind: str

@@ -2,13 +2,16 @@
 
 import hashlib
 import json
+import pkgutil
 import re
+from collections.abc import Callable
+from functools import partial
 from typing import Any, cast
 
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from datamodules.errors import InputError
+from datamodules.errors import InputError, check_arguments
 
 Config = dict[str, Any]
 
@@ -21,12 +24,24 @@ def resolve(cfg: DictConfig) -> Config:
     """
     own = OmegaConf.masked_copy(cfg, [str(key) for key in cfg if key not in ("hydra", "per_method")])
     try:
+        own.data_dir = str(own.data_dir)  # Hydra reads a folder named 2024 as a number.
         if "per_method" in cfg:
             for key, values in cfg.per_method.settings.get(cfg.method.name, {}).items():
                 own.method[key] = values[min(cfg.per_method.point, len(values) - 1)]
         return cast(Config, OmegaConf.to_container(own, resolve=True, throw_on_missing=True))
     except OmegaConfBaseException as error:
         raise InputError(f"{error.full_key}: {str(error).splitlines()[0]}") from error
+
+
+def bound_target(group: str, options: Config) -> Callable[..., Any]:
+    """A config's `_target_` with its other keys as arguments. Hydra's `instantiate` would wrap its errors."""
+    arguments = {key: value for key, value in options.items() if key != "_target_"}
+    try:
+        target = pkgutil.resolve_name(options["_target_"])
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"{group}._target_={options['_target_']} cannot be imported: {error}") from error
+    check_arguments(group, target, arguments)
+    return partial(target, **arguments)
 
 
 def digest(value: object) -> str:

@@ -8,12 +8,12 @@ from dataclasses import fields
 from typing import Any
 
 import torch
-from hydra.utils import get_object
 from torch import nn
 
 from callbacks.checkpoint import LastCheckpoint
 from callbacks.curves import Curves
 from callbacks.progress import Stopwatch
+from callbacks.stopping import StopRequest
 from datamodules.errors import check_whole
 from datamodules.flatten import flatten
 from datamodules.training_rows import TrainingRows
@@ -22,7 +22,7 @@ from lightning_modules.backbones.classifier import network_arrays
 from lightning_modules.base import Method, Task
 from lightning_modules.saved_model import Learned
 from lightning_modules.settings import Settings
-from training.config import Config
+from training.config import Config, bound_target
 from training.hardware import reuse_freed_memory, set_cpu_precision
 from training.prepared import Prepared
 from training.ranks import Place, lead_job
@@ -51,10 +51,10 @@ def fit(job: Prepared) -> Learned:
             stack.enter_context(lead_job(job.message(), ranks, trainers.on_cpu))
         trainer.fit(method, datamodule=method.data, ckpt_path=job.resume, weights_only=True)
     if checkpoint.stopped_by:
-        how = "" if job.books else f" with ckpt_path={checkpoint.path}"
-        log.warning("Stopped after %d epochs. To go on, repeat the command%s", trainer.current_epoch, how)
+        how = f"hydra.sweep.dir={job.books.parent}" if job.books else f"ckpt_path={checkpoint.path}"
+        log.warning("Stopped after %d epochs. To go on, repeat the command with %s", trainer.current_epoch, how)
         raise SystemExit(128 + checkpoint.stopped_by)
-    timing = {"train_seconds": time.perf_counter() - start, **stopwatch.timing()}
+    timing = stopwatch.timing() | ({} if job.resume else {"train_seconds": time.perf_counter() - start})
     arrays = network_arrays(method.backbone)
     return Learned("network", settings["backbone"], arrays, method.opinion.cpu().numpy(), timing)
 
@@ -77,9 +77,9 @@ def build_method(settings: Config, data: TrainingRows, cpu_precision: str = "32"
     check_whole("trainer.max_epochs", epochs := settings["trainer"]["max_epochs"], 1)
     own = {key: value for key, value in settings["method"].items() if key != "name"}
     shared = Settings(**{field.name: own.pop(field.name) for field in fields(Settings)})
-    create = get_object(own.pop("_target_"))
+    create = bound_target("method", own)
     torch.manual_seed(settings["seed"])
-    return create(Task(data, new_backbone, shared, epochs, settings["seed"]), **own)
+    return create(Task(data, new_backbone, shared, epochs, settings["seed"]))
 
 
 def _set_up(job: Prepared) -> tuple[Trainers, Method, LastCheckpoint]:
@@ -93,4 +93,5 @@ def _set_up(job: Prepared) -> tuple[Trainers, Method, LastCheckpoint]:
     identity = {key: value for key, value in chosen if "_target_" not in key}
     identity["the data's checksum"] = zlib.crc32(train.features.data, zlib.crc32(train.labels.data))
     path = job.folder / "checkpoints" / "last.ckpt"
-    return trainers, method, LastCheckpoint(path, identity, **settings["callbacks"]["checkpoint"])
+    request = StopRequest(job.books and job.books / "stop")
+    return trainers, method, LastCheckpoint(path, identity, request, **settings["callbacks"]["checkpoint"])

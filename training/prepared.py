@@ -1,17 +1,14 @@
 """A job with its data loaded, which every rank can make from the same plain values."""
 
 from dataclasses import dataclass, fields
-from functools import partial
 from pathlib import Path
 from typing import Any
-
-from hydra.utils import get_object
 
 from datamodules.cache import read_once
 from datamodules.errors import check_whole
 from datamodules.scaling import Scaler
 from datamodules.splits import Protocol, Splits
-from training.config import Config, digest
+from training.config import Config, bound_target, digest
 
 
 @dataclass(frozen=True)
@@ -44,7 +41,6 @@ def load_splits(settings: Config, books: Path | None = None) -> Splits:
     data = settings["data"]
     check_whole("seed", settings["seed"], 0, 2**32 - 1)
     protocol = Protocol(**{field.name: data[field.name] for field in fields(Protocol)})
-    options = dict(data["reader"])
-    read = partial(get_object(options.pop("_target_")), **options)
+    read = bound_target("data.reader", data["reader"])
     samples = read_once(read, books / "sources" / digest(data["reader"])) if books else read()
     return protocol.split(samples, settings["seed"])

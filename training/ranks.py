@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -29,7 +30,7 @@ _LAUNCHERS = (
     ("SLURM_NTASKS", "SLURM_PROCID", "SLURM_LOCALID"),
 )
 _STORE_FILE = "MALFIT_RANK_STORE"
-_BETWEEN_JOBS = timedelta(days=7)
+_START_UP, _BETWEEN_JOBS = timedelta(minutes=5), timedelta(days=7)
 _job_numbers = count()
 
 
@@ -73,6 +74,7 @@ def leading() -> Iterator[None]:
     finally:
         if store is not None:
             store.set(f"job{next(_job_numbers)}", "null")
+            _all_ready(store, launched_place().count, seconds=10)  # The store ends with this process.
 
 
 @contextmanager
@@ -81,6 +83,8 @@ def lead_job(message: dict[str, Any], ranks: int, on_cpu: bool) -> Iterator[Plac
     with ExitStack() as stack:
         if launched_place().count > 1:
             store, key = _launchers_store(), f"job{next(_job_numbers)}"
+            if not _all_ready(store, ranks, _START_UP.total_seconds()):
+                raise InputError(f"Not all of the {ranks} tasks have started. In a batch script, begin with srun.")
         else:
             store, key = stack.enter_context(_own_ranks(ranks)), "job0"
             store.set("job1", "null")
@@ -98,14 +102,17 @@ def follow(train: Callable[[dict[str, Any], Place], None]) -> None:
     store.set(f"ready{place.rank}", "")
     for key in (f"job{number}" for number in count()):
         try:
-            store.wait([key], _BETWEEN_JOBS)
+            store.wait([key], _START_UP if _STORE_FILE in os.environ else _BETWEEN_JOBS)
             job = json.loads(store.get(key))
         except distributed.DistNetworkError:  # Rank 0 held the store, and has left.
             return
         if job is None:
             return
-        with _process_group(store, key, place, job["on_cpu"]):
-            train(job["message"], place)
+        try:
+            with _process_group(store, key, place, job["on_cpu"]):
+                train(job["message"], place)
+        except Exception:  # Rank 0 fails too and records it. Exiting would end the sweep's other jobs.
+            traceback.print_exc()
 
 
 @cache
@@ -113,11 +120,24 @@ def _launchers_store() -> Any:
     from pytorch_lightning.plugins.environments import SLURMEnvironment
     from torch import distributed
 
-    if "MASTER_PORT" not in os.environ and "SUBMITIT_LOCAL_JOB_ID" in os.environ:
-        os.environ["MASTER_PORT"] = str(15000 + int(os.environ["SUBMITIT_LOCAL_JOB_ID"]) % 10000)
-    meeting, place = SLURMEnvironment(), launched_place()  # It respects MASTER_ADDR and MASTER_PORT.
-    os.environ.update(MASTER_ADDR=meeting.main_address, MASTER_PORT=str(meeting.main_port))
-    return next(distributed.rendezvous("env://", place.rank, place.count, timeout=timedelta(minutes=5)))[0]
+    variables, place = os.environ, launched_place()
+    nodes, job_id = (
+        variables.get("SLURM_NODELIST", "127.0.0.1"),
+        variables.get("SLURM_JOB_ID", variables.get("SUBMITIT_LOCAL_JOB_ID", 0)),
+    )
+    host = variables.get("MASTER_ADDR") or SLURMEnvironment.resolve_root_node_address(nodes)
+    port = int(variables.get("MASTER_PORT") or 15000 + int(job_id) % 10000)
+    serves = place.rank == 0 and variables.get("TORCHELASTIC_USE_AGENT_STORE") != "True"
+    # Rank 0 does not wait here: it has yet to check that the number of tasks is right.
+    store = distributed.TCPStore(host, port, is_master=serves, timeout=_START_UP, wait_for_workers=False)
+    return distributed.PrefixStore(f"malfit{variables.get('TORCHELASTIC_RESTART_COUNT', '')}", store)
+
+
+def _all_ready(store: Any, ranks: int, seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while not (ready := store.check([f"ready{rank}" for rank in range(1, ranks)])) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return bool(ready)
 
 
 @contextmanager
@@ -151,10 +171,9 @@ def _own_ranks(ranks: int) -> Iterator[Any]:
             command = [sys.executable, "-P", "-m", "train"]
             processes.append(stack.enter_context(subprocess.Popen(command, env=environment, start_new_session=True)))
             stack.callback(processes[-1].kill)
-        while not store.check([f"ready{rank}" for rank in range(1, ranks)]):
+        while not _all_ready(store, ranks, seconds=1):
             if any(process.poll() is not None for process in processes):
                 raise RuntimeError("A DDP process ended while starting. Its error is above.")
-            time.sleep(0.05)
         torch.set_num_threads(share)
         stack.callback(torch.set_num_threads, threads)
         yield store

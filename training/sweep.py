@@ -1,7 +1,8 @@
 """Sweeps: skipping finished jobs, resuming broken ones, and carrying on after failures.
 
 A sweep folder holds one folder a job, and `.sweep/`: the jobs that have not begun (`pending/`), those
-that failed in the latest command (`failed/`), and while it runs the parsed sources (`sources/`).
+that failed in the latest command (`failed/`), a request to stop (`stop`), and while it runs the
+parsed sources (`sources/`).
 """
 
 import atexit
@@ -20,6 +21,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig
 
+from callbacks.stopping import StopRequest
 from datamodules.errors import InputError
 from datamodules.files import write_text
 from training import job
@@ -36,6 +38,11 @@ class Bookkeeping(Callback):
         for stale in ("failed", "sources"):
             shutil.rmtree(self.books / stale, ignore_errors=True)
         atexit.register(shutil.rmtree, self.books / "sources", ignore_errors=True)  # A copy of the user's data.
+        (self.books / "stop").unlink(missing_ok=True)
+        self.request = StopRequest(self.books / "stop")
+        if "joblib" in config.hydra.launcher._target_:
+            self.books.mkdir(parents=True, exist_ok=True)
+            self.request.listen(pass_on=True)
         grid = [f"{key}={values}" for key, values in (config.hydra.sweeper.get("params") or {}).items()]
         parsed = OverridesParser.create().parse_overrides([*grid, *config.hydra.overrides.task])
         if not any(override.is_sweep_override() and "glob(" in str(override.input_line) for override in parsed):
@@ -43,6 +50,10 @@ class Bookkeeping(Callback):
                 write_text(_note(self.books / "pending", overrides), " ".join(overrides))
 
     def on_multirun_end(self, config: DictConfig, **kwargs: Any) -> None:
+        self.request.release()
+        if self.request.number:
+            print("Stopped. To go on, repeat the command with the same hydra.sweep.dir.")
+            raise SystemExit(128 + self.request.number)
         print(f"For tables and plots: malfit report {self.books.parent}")
         if failed := sorted(note.read_text(encoding="utf-8") for note in self.books.glob("failed/*")):
             raise SystemExit("\n".join([f"{len(failed)} jobs failed. The others' results are kept.", *failed]))
@@ -51,11 +62,14 @@ class Bookkeeping(Callback):
 def run_job(settings: Config, folder: Path, sweep: Path, overrides: Iterable[str]) -> None:
     """Run one job of a sweep unless it has finished. A failure goes to `error.txt` and does not propagate."""
     books, error_file = sweep.resolve() / ".sweep", folder / "error.txt"
+    if (request := StopRequest(books / "stop")).number:
+        return
     with FileLock(folder / ".lock"):  # Two jobs of one sweep can resolve to the same config.
         record, checkpoint = folder / "config.json", folder / "checkpoints" / "last.ckpt"
         same = record.exists() and json.loads(record.read_bytes()) == job.describe(settings)
-        if not same or error_file.exists():
-            for stale in (folder / "metrics.json", checkpoint, error_file):
+        error_file.unlink(missing_ok=True)
+        if not same:
+            for stale in (folder / "metrics.json", checkpoint):
                 stale.unlink(missing_ok=True)
             write_text(record, json.dumps(job.describe(settings), indent=1))
         _note(books / "pending", overrides).unlink(missing_ok=True)
@@ -64,6 +78,9 @@ def run_job(settings: Config, folder: Path, sweep: Path, overrides: Iterable[str
             return
         try:
             job.run(settings, folder, books, checkpoint if checkpoint.exists() else None)
+        except (SystemExit, KeyboardInterrupt):
+            if not request.number:  # Else joblib would kill the other workers before their checkpoints.
+                raise
         except Exception as error:
             message = str(error) if isinstance(error, InputError) else traceback.format_exc()
             log.error("Error: %s", message)

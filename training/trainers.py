@@ -26,6 +26,7 @@ from training.ranks import Place
 for _library in ("pytorch_lightning", "lightning_fabric"):
     logging.getLogger(_library).setLevel(logging.WARNING)
 warnings.filterwarnings("ignore", ".*LeafSpec.*")  # Lightning's use of a deprecated torch class.
+warnings.filterwarnings("ignore", ".*broadcast_buffers.*")  # Its successor is not in torch 2.11.
 
 
 class Trainers:
@@ -47,7 +48,8 @@ class Trainers:
         self.precision = choose_precision(options["precision"], self.on_cpu)
         self.options["accelerator"] = "cpu" if self.on_cpu else "cuda"
         self.options["precision"] = "bf16-mixed" if self.precision == "bf16" and not self.on_cpu else "32-true"
-        torch.backends.cuda.matmul.fp32_precision = "tf32" if self.precision == "tf32" else "ieee"
+        # Lightning reads this older switch, and torch raises if the newer `fp32_precision` has been set.
+        torch.backends.cuda.matmul.allow_tf32 = self.precision == "tf32"
 
     def main(self, method: Method, callbacks: Sequence[Callback], folder: Path, place: Place) -> Trainer:
         """The Trainer of the job's method, on this rank."""

@@ -4,6 +4,7 @@ name: morse_pe
 reader:
   _target_: datamodules.sources.morse_release.read
   data_dir: ${data_dir}
+  needs_true: ${data.true_labels}
   stem: malware
   space: morse_1024
   origin: Download it and malware_true.npz by the link in https://github.com/nuwuxian/morse.

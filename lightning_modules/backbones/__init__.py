@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import nn
 
-from datamodules.errors import check_choice
+from datamodules.errors import check_arguments, check_choice
 from lightning_modules.backbones.cnn import CNN
 from lightning_modules.backbones.mlp import MLP
 
@@ -17,4 +17,5 @@ def build(spec: Mapping[str, Any], width: int, classes: int) -> nn.Module:
     """A new network from a `backbone` config: its `name`, and that class's options."""
     options = dict(spec)
     check_choice("backbone.name", name := options.pop("name"), _BY_NAME)
+    check_arguments("backbone", _BY_NAME[name], options)
     return _BY_NAME[name](width, classes, **options)

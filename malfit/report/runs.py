@@ -9,7 +9,7 @@ from datamodules.errors import InputError
 from datamodules.flatten import flatten
 
 # Settings that change no result, or only repeat others.
-_IGNORED = ("recipe.", "callbacks.", "data.reader.", "data_dir", "ckpt_path", "trainer.enable_progress_bar")
+_IGNORED = ("recipe.", "callbacks.", "data.reader.", "ckpt_path", "trainer.enable_progress_bar")
 
 
 @dataclass(frozen=True)

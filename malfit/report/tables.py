@@ -18,7 +18,7 @@ METRICS = {
     "test/rare_precision": "rare precision",
     "test/rare_f1": "rare F1",
 }
-_ALWAYS = ["data.name", "data.imbalance", "data.noise_rate", "method.name"]
+_ALWAYS = ["data.name", "data.imbalance", "data.noise_rate"]
 Item = TypeVar("Item")
 
 
@@ -93,11 +93,19 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list
 
 
 def swept_keys(runs: Sequence[Run]) -> list[str]:
-    """Enough keys to tell all runs apart but for their seeds. One that follows from earlier keys is left out."""
+    """Enough keys to tell all runs apart but for their seeds. One that follows from earlier keys is left out.
+
+    The data, backbone and trainer come before the method, so that methods which ran on different
+    data never share a table. BatchNorm comes after it, as `morse_paper` brings its own choice.
+    """
+
+    def turn(key: str) -> tuple[bool, bool, bool]:
+        return key.startswith("method.") or key == "backbone.batch_norm", not key.endswith(".name"), key == "data_file"
+
     keys = list(_ALWAYS)
     known = len(_by_values(runs, keys))
-    for key in sorted({key: 0 for run in runs for key in run.settings}, key=lambda key: not key.endswith(".name")):
-        if (found := len(_by_values(runs, [*keys, key]))) > known:
+    for key in sorted({key: 0 for run in runs for key in run.settings}, key=turn):
+        if (found := len(_by_values(runs, [*keys, key]))) > known or key == "method.name":
             keys, known = [*keys, key], found
     return keys
 

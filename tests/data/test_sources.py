@@ -115,6 +115,11 @@ def test_morse_sets_have_true_labels_and_their_own_recipe(tmp_path, data, stem, 
     arrays["y_train"][:42] = (arrays["y_train"][:42] + 1) % 4
     np.savez(tmp_path / f"real_world/{stem}.npz", **arrays)
     assert train(tmp_path, f"data={data}", f"data_dir={tmp_path}")["train/noise_rate"] == 42 / 462
+    true_labels = [f"data={data}", f"data_dir={tmp_path}", "data.true_labels=true"]
+    assert (splits_of(*true_labels).train.labels == blobs()["y_train"]).all()
+    (tmp_path / f"real_world/{stem}_true.npz").unlink()
+    with pytest.raises(InputError, match=f"{stem}_true.npz"):
+        splits_of(*true_labels)
     cfg = config(f"data={data}")
     assert (cfg.trainer.max_epochs, cfg.backbone.hidden, cfg.method.threshold) == (epochs, [512, 512], 0.95)
 

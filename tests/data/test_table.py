@@ -52,6 +52,11 @@ def test_compressed_and_parquet_files_equal_the_plain_one(tmp_path):
         assert (samples.labels.tolist(), samples.ids.tolist()) == ([2, 10, 2, 2], [0, 1, 2, 3])
 
 
+def test_hashes_and_apostrophes_swallow_no_rows(tmp_path):
+    content = CLEAN.replace("007", "'007").replace("008", "#008").replace("009", "009'")
+    assert read(tmp_path, content, id="sha").ids.tolist() == ["'007", "#008", "009'", "010"]
+
+
 def test_unlabelled_rows_are_counted_and_others_keep_their_numbers(tmp_path, caplog):
     assert read(tmp_path, CLEAN.replace("NA", "")).ids.tolist() == [0, 2, 3]
     assert "1 unlabelled" in caplog.text
@@ -63,9 +68,14 @@ def test_unlabelled_rows_are_counted_and_others_keep_their_numbers(tmp_path, cap
         (CLEAN.replace("family", "kind"), "no column 'family'. Its columns are: 'sha'"),
         (CLEAN.replace("1.25", "high"), "column 'entropy' must hold numbers.*'high'.*data.drop"),
         (CLEAN.replace("1.25", '"1,250"'), "thousands or decimals"),
+        (
+            CLEAN.replace(",", ";").replace(".", ",").replace("20", "1.200"),
+            "points in column 'size' may mark thousands",
+        ),
         (CLEAN.replace("1.25", "inf"), "inf in row 1, column 'entropy'"),
         (CLEAN.replace("size", "entropy"), "several columns named 'entropy'"),
         (CLEAN.splitlines()[0], "no data rows"),
+        (CLEAN[:-8], "different numbers of cells"),
         ("", "no data rows"),
         (CLEAN.encode("utf-16"), "UTF-8"),
     ],

@@ -1,4 +1,4 @@
-"""`train.py`, with each rank saving its state after each job into the folder $PROBE."""
+"""`train.py`, with each rank saving its state after each job into the folder $PROBE. Seed 13 fails."""
 
 import os
 from pathlib import Path
@@ -17,6 +17,12 @@ def save_state(method):
         torch.save(state, folder / f"{method.global_rank}.pt")
 
 
+def fail_for_seed_13(method):
+    if method.seed == 13 and method.global_rank == 1:
+        raise MemoryError
+
+
 if __name__ == "__main__":
     Method.on_train_end = save_state
+    Method.on_train_batch_end = lambda method, *_: fail_for_seed_13(method)
     train.main()

@@ -4,6 +4,7 @@ from support import NEURAL, blobs, quick, run_command, save_npz, train
 
 import malfit
 from datamodules.errors import InputError
+from training.trainers import Trainers
 
 
 @pytest.mark.parametrize(
@@ -70,3 +71,16 @@ def test_every_method_takes_every_route_with_reweighting(tmp_path, name, route):
     arrays |= {key: arrays[key] > 3.5 for key in ("X_train", "X_test")}
     options = [*quick(name), route, "method.reweight=true", "method.batch_size=32"]
     assert train(tmp_path, *save_npz(tmp_path / "a.npz", arrays), *options)["test/accuracy"] > 0.9
+
+
+@pytest.mark.parametrize("setting", ["+method.typo=1", "+backbone.typo=1", "method._target_=typo.Method"])
+def test_an_unknown_setting_is_named(tmp_path, npz, setting):
+    with pytest.raises(InputError, match="typo"):
+        train(tmp_path, *npz, setting)
+
+
+@pytest.mark.parametrize(("precision", "expected"), [("auto", "high"), ("32", "highest")])
+def test_a_gpu_precision_is_set_in_the_way_that_lightning_reads(monkeypatch, precision, expected):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    Trainers({"accelerator": "cuda", "devices": 1, "precision": precision})
+    assert torch.get_float32_matmul_precision() == expected

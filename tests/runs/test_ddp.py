@@ -6,9 +6,8 @@ from pathlib import Path
 
 import pytest
 import torch
-from support import NEURAL, SMALL, blobs, quick, read_csv, run_command, save_npz, train
+from support import NEURAL, SMALL, blobs, command, quick, read_csv, run_command, save_npz, train
 
-from datamodules.errors import InputError
 from lightning_modules.replicas import Replicas
 from malfit.report.runs import read_sweep
 
@@ -42,7 +41,7 @@ def test_under_torchrun_the_ranks_of_every_method_agree(tmp_path):
     per_method = ",".join(
         f"{name}:{{{','.join(f'{k}:[{v}]' for k, v in own.items())}}}" for name, own in points.items()
     )
-    arguments = [*DDP, *data, f"method={','.join(NEURAL)}", "method.reweight=true", "data.noise_rate=0.2"]
+    arguments = [*DDP, *data, f"method={','.join(NEURAL)}", "seed=13,0", "method.reweight=true", "data.noise_rate=0.2"]
     arguments += ["data.noise_type=pair", f"+per_method={{point:0,settings:{{{per_method}}}}}"]
     probe = Path(__file__).with_name("ddp_probe.py")
     done = subprocess.run(
@@ -53,7 +52,7 @@ def test_under_torchrun_the_ranks_of_every_method_agree(tmp_path):
         text=True,
         timeout=300,
     )
-    assert done.returncode == 0, done.stderr
+    assert f"{len(NEURAL)} jobs failed" in done.stderr, "those with seed 13, which lose no other job"
     (sweep,) = (tmp_path / "multirun").glob("*/*")
     assert len(read_sweep(sweep)[0]) == len(list((tmp_path / "probe").iterdir())) == len(NEURAL)
     for folder in (tmp_path / "probe").iterdir():
@@ -73,11 +72,24 @@ def test_the_batch_is_global(tmp_path, npz):
     torch.testing.assert_close(one, two, rtol=1e-3, atol=1e-4)
 
 
-def test_a_task_count_that_would_hang_is_refused(tmp_path, npz, monkeypatch):
-    for name, value in {"SLURM_NTASKS": "3", "SLURM_PROCID": "0", "SLURM_LOCALID": "0"}.items():
-        monkeypatch.setenv(name, value)
-    with pytest.raises(InputError, match="started 3 tasks"):
-        train(tmp_path, *npz, "trainer=ddp")
+@pytest.mark.parametrize("devices", [2, 3])
+def test_tasks_started_by_srun(tmp_path, npz, devices):
+    """Two tasks train together, or are refused without a hang when three are asked for."""
+    slurm = {"SLURM_NTASKS": "2", "SLURM_JOB_ID": str(os.getpid()), "SLURM_NODELIST": "127.0.0.1"}
+    tasks = [
+        subprocess.Popen(
+            command(*DDP, *npz, f"trainer.devices={devices}"),
+            cwd=tmp_path,
+            env=os.environ | slurm | {"SLURM_PROCID": rank, "SLURM_LOCALID": rank},
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+        for rank in "01"
+    ]
+    first, second = (task.communicate(timeout=100)[1] for task in tasks)
+    assert [task.returncode for task in tasks] == [devices - 2, 0], first + second
+    assert ("in 2 processes" if devices == 2 else "started 2 tasks") in first
+    assert len(list(tmp_path.glob("outputs/*/*"))) == 1
 
 
 def test_shares_of_a_batch():

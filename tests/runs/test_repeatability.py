@@ -74,6 +74,11 @@ def test_a_signal_leaves_a_checkpoint_that_resumes(tmp_path, npz, number):
     assert same_weights(stopped, tmp_path / "whole")
 
 
+def test_a_run_that_ends_early_has_a_checkpoint(tmp_path, npz):
+    train(tmp_path, *npz, "+trainer.max_steps=5")
+    assert torch.load(tmp_path / "checkpoints/last.ckpt", weights_only=True)["global_step"] == 5
+
+
 def test_the_final_checkpoint_gives_the_results_again(tmp_path, npz):
     first = train(tmp_path / "a", *npz)
     assert train(tmp_path / "b", *npz, f"ckpt_path={tmp_path}/a/checkpoints/last.ckpt") == first

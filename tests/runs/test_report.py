@@ -68,6 +68,15 @@ def test_unlike_runs_are_never_averaged_and_swept_values_get_curves(tmp_path):
     assert "Accuracy over method.kept_share" in text and "Accuracy over data.noise_rate" in text
 
 
+@pytest.mark.parametrize(
+    "difference", ["data.noise_type=pair", "data_dir=other", "trainer.max_epochs=3", "backbone=cnn"]
+)
+def test_methods_that_ran_on_different_terms_are_not_compared(tmp_path, difference):
+    fake_run(tmp_path, 0.5, "method=vanilla")
+    fake_run(tmp_path, 0.6, difference)
+    assert [len(table.lines) for table in make_tables(read_sweep(tmp_path)[0])] == [1, 1]
+
+
 def test_problems_are_listed_and_text_stays_text(tmp_path):
     good = fake_run(tmp_path, 0.5, r"data.name='<script>|$\nope$_'")
     (shutil.copytree(good, tmp_path / "cut") / "metrics.json").write_text("{")

@@ -1,8 +1,11 @@
 import json
 import shutil
+import signal
+import subprocess
+import time
 
 import pytest
-from support import SMALL, blobs, config, run_command, same_weights, save_npz, stop_after, train
+from support import SMALL, blobs, command, config, run_command, same_weights, save_npz, stop_after, train
 
 from datamodules.sources import npz as npz_source
 from malfit.report.runs import read_sweep
@@ -76,6 +79,28 @@ def test_launchers(tmp_path, npz, launcher):
     assert done.returncode == 0, done.stderr
     runs, problems = read_sweep(tmp_path)
     assert ([run.settings["method.name"] for run in runs], problems) == (["svm", "vanilla"], [])
+
+
+def test_stopping_a_parallel_sweep_saves_each_running_job(tmp_path, npz):
+    endless = ["-m", "hydra/launcher=parallel", "hydra.launcher.n_jobs=2", "trainer.max_epochs=100000", "seed=0,1,2"]
+    with subprocess.Popen(command(*endless, *npz, *SMALL, f"hydra.sweep.dir={tmp_path}")) as process:
+        while process.poll() is None and len(list(tmp_path.glob("*/tensorboard"))) < 2:
+            time.sleep(0.1)
+        process.terminate()
+    assert process.returncode == 128 + signal.SIGTERM
+    assert len(list(tmp_path.glob("*/checkpoints/last.ckpt"))) == 2
+    assert [problem.state for problem in read_sweep(tmp_path)[1]] == ["missing"] * 3
+    assert not list(tmp_path.rglob("*.npy"))
+
+
+def test_a_job_that_failed_after_training_is_not_trained_again(tmp_path, npz, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(sweep.job, "save_model", None)
+        run_job(tmp_path, "job", *npz)
+    assert (tmp_path / "job/error.txt").exists()
+    run_job(tmp_path, "job", *npz)
+    assert json.loads((tmp_path / "job/timing.json").read_text()) == {}
+    assert not (tmp_path / "job/error.txt").exists()
 
 
 def test_the_slurm_config_asks_for_a_task_and_a_gpu_for_each_device(tmp_path, monkeypatch):

@@ -3,7 +3,7 @@
 # benchmark: fixed numbers of rows from the largest classes.
 protocol: given
 target: label  # or family, for a source that has both
-true_labels: false  # train on the true labels, for a source that has them beside noisy ones
+true_labels: false  # train on the true labels, where the source has both kinds
 test_share: 0.2  # given: held out when the source has no split
 classes: 10  # benchmark
 train_rows: 1000  # benchmark: for the largest class
