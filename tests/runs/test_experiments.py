@@ -3,7 +3,7 @@ import pytest
 from hydra import compose, initialize_config_module
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from support import ROOT, config, run_command
+from support import NEURAL, ROOT, config, run_command
 
 from datamodules.training_rows import TrainingRows
 from malfit.report.runs import read_sweep
@@ -27,7 +27,7 @@ def test_an_experiment_has_the_jobs_of_its_table(name):
     jobs = [resolve(config(f"experiment={name}", *job)) for job in BasicSweeper.split_arguments(parsed, None)[0]]
     assert len(set(map(digest, jobs))) == EXPERIMENTS[name]
     for settings in jobs:
-        if "estimator" not in settings["method"] or settings["method"]["name"] == "lio":
+        if settings["method"]["name"] in NEURAL:
             build_method(
                 settings | {"backbone": {"name": "mlp", "hidden": []}}, TrainingRows(np.eye(10), np.arange(10) % 2, 2)
             )
