@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import train
+from support import board, train
 
 import malfit
 
@@ -24,4 +24,5 @@ def test_a_version_1_checkpoint_resumes(tmp_path):
     train(tmp_path / "same", *same, "trainer.precision=32")
     rows = np.load(V1 / "rows.npz")["X_test"][::25]
     assert malfit.load(tmp_path / "same").predict_proba(rows) == pytest.approx(np.array(EXPECTED["mlp"]), abs=1e-5)
-    assert train(tmp_path / "longer", *same, "trainer.max_epochs=10")["test/accuracy"] > 0.3
+    train(tmp_path / "longer", *same, "trainer.max_epochs=10")
+    assert [event.step for event in board(tmp_path / "longer").Scalars("train/loss")] == [8, 9]
