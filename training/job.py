@@ -36,7 +36,7 @@ def run(settings: Config, folder: Path, books: Path | None = None, resume: Path 
     )
     learned = _fit_classical(job) if classical else _fit_neural(job)
     if not all(np.isfinite(array).all() for array in learned.arrays.values()):
-        raise InputError("Training diverged: the weights are not finite. Lower method.lr.")
+        raise InputError("Training diverged: the weights are not finite. Lower the learning rate.")
 
     (folder / "metrics.json").unlink(missing_ok=True)  # It is written last, and marks a complete run.
     write_text(folder / "config.json", json.dumps(description, indent=1))
