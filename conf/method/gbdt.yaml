@@ -5,4 +5,4 @@ estimator:
   _target_: sklearn.ensemble.GradientBoostingClassifier
   n_estimators: 100
   max_features: sqrt  # its time is proportional to the columns tried at a split
-  min_samples_leaf: 20  # smaller leaves in a rare class take Newton steps that overflow
+  min_samples_leaf: 20  # makes it rarer that a Newton step in a rare class overflows
