@@ -10,7 +10,7 @@ from support import CLASSICAL, blobs, config, read_csv, save_npz, train
 
 import malfit
 from datamodules.errors import InputError
-from lightning_modules.classical.boosting import BoundedBoosting
+from lightning_modules.classical.boosting import MOST_STEP, BoundedBoosting
 from lightning_modules.classical.export import export
 from lightning_modules.classical.predictors import restore
 
@@ -68,14 +68,14 @@ def test_no_network_no_torch(tmp_path, npz):
     )
 
 
-def test_boosting_stays_finite_on_rare_classes_and_is_the_librarys_otherwise():
+def test_boosting_bounds_its_steps_on_rare_classes_and_is_the_librarys_otherwise():
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(600, 4)).astype("f4")
     rare = np.where(rng.random(600) < 0.9, 0, rng.integers(1, 12, 600))
     options = {"n_estimators": 30, "learning_rate": 0.5, "random_state": 0}
     plain, bounded = (kind(**options).fit(rows, rare) for kind in (GradientBoostingClassifier, BoundedBoosting))
-    assert np.abs(plain.decision_function(rows)).max() > 1e6
-    assert np.abs(bounded.decision_function(rows)).max() < 100
+    largest = [max(np.abs(tree.tree_.value).max() for tree in model.estimators_.flat) for model in (plain, bounded)]
+    assert largest[0] > 10 * MOST_STEP and largest[1] == MOST_STEP
     assert bounded.score(rows, rare) > 0.95
 
     even, options = rows[:, 0] + rng.normal(size=600) > 0, {"n_estimators": 10, "random_state": 0}
