@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from datamodules.duplicates import unseen
 from datamodules.splits import Splits
 
 
@@ -100,10 +101,3 @@ def average_precision(wanted: np.ndarray, scores: np.ndarray) -> float:
     hits = len(found) - np.searchsorted(found, found)
     flagged = len(scores) - np.searchsorted(np.sort(scores), found)
     return float((hits / flagged).mean())
-
-
-def unseen(features: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """Flag the rows that equal no row of `known`."""
-    zero = np.zeros((), np.result_type(features, known))  # Adding it unifies types, and -0.0 with 0.0.
-    digests = {hash((row + zero).tobytes()) for row in known}
-    return np.array([hash((row + zero).tobytes()) not in digests for row in features], bool)

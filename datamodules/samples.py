@@ -3,15 +3,17 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from datamodules.errors import InputError
+from datamodules.stored_rows import Features, StoredRows
 
 log = logging.getLogger(__name__)
 
 _BLOCK_CELLS = 2**19
-_PER_ROW = ("features", "labels", "ids", "families", "months", "clean_labels")
+_PER_ROW = ("labels", "ids", "families", "months", "clean_labels")
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Samples:
     """Rows of one source. Every array has one entry per row.
 
     Attributes:
-        features: Rows x columns, as `compact` returns them.
+        features: Rows x columns, as `compact` returns them, or stored rows that give such arrays.
         labels: Whole numbers or names.
         families: Family names, "" for a row with none. None where `labels` are the families.
         months: "YYYY-MM".
@@ -38,7 +40,7 @@ class Samples:
     """
 
     space: FeatureSpace
-    features: np.ndarray
+    features: Features
     labels: np.ndarray
     ids: np.ndarray
     families: np.ndarray | None = None
@@ -47,15 +49,16 @@ class Samples:
     test: "Samples | None" = None
 
     def arrays(self) -> dict[str, np.ndarray]:
-        """The per-row arrays that are present, by field name."""
+        """The per-row arrays that are present beside the features, by field name."""
         return {name: array for name in _PER_ROW if (array := getattr(self, name)) is not None}
 
     def take(self, rows: np.ndarray) -> "Samples":
         """These rows, without `test`. Taking all rows in order copies nothing."""
         if np.array_equal(rows, np.arange(len(self.labels))):
             return replace(self, test=None)
-        taken = {name: array[rows] for name, array in self.arrays().items()}
-        return replace(self, test=None, **taken)
+        taken: dict[str, Any] = {name: array[rows] for name, array in self.arrays().items()}
+        features = self.features.select(rows) if isinstance(self.features, StoredRows) else self.features[rows]
+        return replace(self, features=features, test=None, **taken)
 
     def labelled(self) -> "Samples":
         """Without the rows whose label is empty or, as in EMBER, -1. Labels of -1 and 1 alone are two classes."""
@@ -70,7 +73,7 @@ class Samples:
         return replace(sides[0], test=sides[1] if self.test else None)
 
 
-def row_blocks(features: np.ndarray) -> Iterator[slice]:
+def row_blocks(features: Features) -> Iterator[slice]:
     """Slices of rows small enough that temporaries stay in the cache."""
     step = max(1, _BLOCK_CELLS // max(1, features.shape[1]))
     return (slice(start, start + step) for start in range(0, len(features), step))

@@ -6,6 +6,7 @@ import numpy as np
 
 from datamodules.errors import InputError
 from datamodules.samples import row_blocks
+from datamodules.stored_rows import Features
 
 # In standard deviations. A column that is almost always zero would otherwise reach hundreds.
 CLIP = 10.0
@@ -29,20 +30,23 @@ class Scaler:
     binary: np.ndarray
 
     @classmethod
-    def fit(cls, features: np.ndarray) -> "Scaler":
-        """Fit on rows x columns as `compact` returns them."""
-        lowest = np.fmin.reduce(features)
-        used = lowest < np.fmax.reduce(features)
-        if not used.any():
+    def fit(cls, features: Features, keep_constant: bool = False) -> "Scaler":
+        """Fit on rows x columns as `compact` returns them. `keep_constant` is for a model that will see more rows."""
+        lowest, highest = features[:1][0].copy(), features[:1][0].copy()
+        for rows in (features[block] for block in row_blocks(features)):
+            np.fmin(lowest, np.fmin.reduce(rows), out=lowest)
+            np.fmax(highest, np.fmax.reduce(rows), out=highest)
+        if not (lowest < highest).any():
             raise InputError("All training rows have the same features, so there is nothing to learn from.")
+        used = (lowest < highest) | keep_constant
         binary = np.ones(features.shape[1], bool)
         total, squares, gaps = np.zeros((3, features.shape[1]))
-        origin = _signed_log(lowest.astype(np.float32))  # Keeps large, narrow columns exact.
+        origin = _signed_log(np.nan_to_num(lowest.astype(np.float32)))  # Keeps large, narrow columns exact.
         if features.dtype != np.uint8:
-            for block in row_blocks(features):
-                missing = np.isnan(features[block])
-                binary &= ((features[block] == 0) | (features[block] == 1) | missing).all(0)
-                centred = (_signed_log(features[block]) - origin).astype(np.float64)
+            for rows in (features[block] for block in row_blocks(features)):
+                missing = np.isnan(rows)
+                binary &= ((rows == 0) | (rows == 1) | missing).all(0)
+                centred = (_signed_log(rows) - origin).astype(np.float64)
                 if missing.any():
                     centred[missing] = 0
                     gaps += missing.sum(0)
@@ -55,10 +59,10 @@ class Scaler:
         scale = np.where(binary, np.log(2), np.where(deviation > 1e-30, deviation, 1))
         return cls(used, shift[used].astype(np.float32), scale[used].astype(np.float32), binary[used])
 
-    def __call__(self, features: np.ndarray) -> np.ndarray:
+    def __call__(self, features: Features) -> np.ndarray:
         """The used columns, scaled: uint8 for 0/1 data, else float32."""
         if features.dtype == np.uint8 and self.binary.all():
-            return self._used_columns(features)
+            return self._used_columns(features[:])
         scaled = np.empty((len(features), len(self.shift)), np.float32)
         for block in row_blocks(features):
             values = _signed_log(self._used_columns(features[block]).astype(np.float32, copy=False))

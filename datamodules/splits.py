@@ -8,6 +8,7 @@ from datamodules import noise
 from datamodules.errors import InputError, check_choice, check_number, check_whole
 from datamodules.samples import FeatureSpace, Samples
 from datamodules.scaling import Scaler
+from datamodules.stored_rows import Features
 
 MAX_CLASSES = 10_000
 
@@ -16,7 +17,7 @@ MAX_CLASSES = 10_000
 class Rows:
     """One side of a split: raw features, class numbers and ids."""
 
-    features: np.ndarray
+    features: Features
     labels: np.ndarray
     ids: np.ndarray
 

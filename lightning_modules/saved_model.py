@@ -15,6 +15,7 @@ from datamodules.errors import InputError
 from datamodules.files import atomic
 from datamodules.samples import FeatureSpace, compact
 from datamodules.scaling import Scaler
+from datamodules.stored_rows import StoredRows
 
 FORMAT_VERSION = 1
 _ROWS_AT_ONCE = 2048
@@ -55,15 +56,16 @@ class Model:
         """The likeliest class of each row."""
         return self.classes[self.predict_proba(features).argmax(1)]
 
-    def predict_proba(self, features: ArrayLike) -> np.ndarray:
+    def predict_proba(self, features: ArrayLike | StoredRows) -> np.ndarray:
         """Rows x classes probabilities for rows x columns features, in the training data's column order."""
-        rows = np.asarray(features)
-        if rows.ndim != 2 or rows.shape[1] != len(self.scaler.used):
+        rows = features if isinstance(features, StoredRows) else np.asarray(features)
+        if len(rows.shape) != 2 or rows.shape[1] != len(self.scaler.used):
             raise InputError(
                 f"This model takes rows of {len(self.scaler.used)} {self.features.name} features, "
                 f"but the input has shape {rows.shape}."
             )
-        rows = compact(rows, "The input", self.features.columns, self.features.gaps)
+        if not isinstance(rows, StoredRows):
+            rows = compact(rows, "The input", self.features.columns, self.features.gaps)
         chances = np.empty((len(rows), len(self.classes)), np.float32)
         for start in range(0, len(rows), _ROWS_AT_ONCE):
             block = slice(start, start + _ROWS_AT_ONCE)

@@ -2,7 +2,6 @@
 
 import logging
 import time
-import zlib
 from contextlib import ExitStack
 from dataclasses import fields
 from typing import Any
@@ -91,7 +90,7 @@ def _set_up(job: Prepared) -> tuple[Trainers, Method, LastCheckpoint]:
     # What must match for a checkpoint to resume. The data may move, and import paths may change.
     chosen = flatten({key: settings[key] for key in ("method", "backbone", "seed")})
     identity = {key: value for key, value in chosen if "_target_" not in key}
-    identity["the data's checksum"] = zlib.crc32(train.features.data, zlib.crc32(train.labels.data))
+    identity["the data's checksum"] = job.checksum()
     path = job.folder / "checkpoints" / "last.ckpt"
     request = StopRequest(job.books and job.books / "stop")
     return trainers, method, LastCheckpoint(path, identity, request, **settings["callbacks"]["checkpoint"])

@@ -1,11 +1,13 @@
 """A job with its data loaded, which every rank can make from the same plain values."""
 
+import zlib
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
 from datamodules.cache import read_once
 from datamodules.errors import check_whole
+from datamodules.samples import row_blocks
 from datamodules.scaling import Scaler
 from datamodules.splits import Protocol, Splits
 from training.config import Config, bound_target, digest
@@ -26,6 +28,14 @@ class Prepared:
     def load(cls, settings: Config, folder: Path, books: Path | None, resume: Path | None) -> "Prepared":
         splits = load_splits(settings, books)
         return cls(settings, folder, books, resume, splits, Scaler.fit(splits.train.features))
+
+    def checksum(self) -> int:
+        """Of the training rows. A checkpoint resumes only on the same."""
+        train = self.splits.train
+        checksum = zlib.crc32(train.labels.data)
+        for block in row_blocks(train.features):
+            checksum = zlib.crc32(train.features[block].data, checksum)
+        return checksum
 
     def message(self) -> dict[str, Any]:
         paths = [path and str(path.resolve()) for path in (self.folder, self.books, self.resume)]

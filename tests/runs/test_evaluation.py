@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import accuracy_score, average_precision_score, precision_recall_fscore_support
 
-from callbacks.evaluation import ClassScores, average_precision, suspicion, unseen
+from callbacks.evaluation import ClassScores, average_precision, suspicion
+from datamodules.duplicates import unseen
 
 
 @given(st.lists(st.tuples(st.integers(0, 4), st.integers(1, 5)), min_size=1, max_size=30))

@@ -1,0 +1,60 @@
+"""Feature rows that stay where they are stored until they are indexed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class StoredRows:
+    """Chosen rows of several arrays, end to end. Indexing copies just the rows asked for.
+
+    Attributes:
+        parts: Mapped float32 files, arrays as `compact` returns them, or 0/1 rows packed into bits.
+        rows: Row numbers among the joined parts.
+        bits: The number of columns, if the parts come from `numpy.packbits`.
+    """
+
+    parts: Sequence[np.ndarray]
+    rows: np.ndarray
+    bits: int = 0
+
+    @classmethod
+    def joining(cls, parts: Sequence[np.ndarray], bits: int = 0) -> "StoredRows":
+        """Every row of `parts`, which share a width and a type."""
+        return cls([part for part in parts if len(part)] or parts[:1], np.arange(sum(map(len, parts))), bits)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.rows), self.bits or self.parts[0].shape[1]
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.parts[0].dtype
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def select(self, rows: np.ndarray | slice) -> "StoredRows":
+        """These rows, still unread."""
+        return replace(self, rows=self.rows[rows])
+
+    def __getitem__(self, index: np.ndarray | slice) -> np.ndarray:
+        rows, starts = self.rows[index], np.cumsum([0, *map(len, self.parts)])
+        part_of = np.searchsorted(starts, rows, "right") - 1
+        if len(needed := np.unique(part_of)) == 1:
+            cells = np.asarray(self.parts[needed[0]])[rows - starts[needed[0]]]
+        else:
+            cells = np.empty((len(rows), self.parts[0].shape[1]), self.dtype)
+            for part in needed:
+                cells[part_of == part] = self.parts[part][rows[part_of == part] - starts[part]]
+        return np.unpackbits(cells, axis=1, count=self.bits) if self.bits else cells
+
+
+Features = np.ndarray | StoredRows
+
+
+def stored(features: Features) -> StoredRows:
+    """The same rows, so that selecting among them copies nothing."""
+    return features if isinstance(features, StoredRows) else StoredRows.joining([features])
