@@ -81,7 +81,7 @@ def bare_loops(job: Prepared) -> dict[str, float]:
 
 def passes(name: str, job: Prepared) -> float:
     features = job.splits.train.features
-    inputs = (features != 0).sum(1).mean() if features.dtype == "uint8" else len(job.scaler.shift)
+    inputs = (features[:] != 0).sum(1).mean() if features.dtype == "uint8" else len(job.scaler.shift)
     products = [a * b for a, b in pairwise([inputs, *job.settings["backbone"]["hidden"], job.splits.class_count])]
     trained = 3 - products[0] / sum(products)  # The first layer passes no gradient back.
     steps = max(1, len(features) // 896) * 128 / len(features)

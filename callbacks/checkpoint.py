@@ -12,6 +12,7 @@ from pytorch_lightning import LightningModule, Trainer
 from pytorch_lightning.callbacks import Checkpoint
 from pytorch_lightning.plugins import TorchCheckpointIO
 
+from callbacks.resuming import check_same_run
 from callbacks.stopping import StopRequest
 from datamodules.errors import InputError, check_number
 from datamodules.files import atomic
@@ -66,12 +67,7 @@ class LastCheckpoint(Checkpoint):
             saved = checkpoint["malfit"]
         except (pickle.UnpicklingError, RuntimeError, LookupError, TypeError) as error:
             raise InputError(f"ckpt_path: {file} is not a malfit checkpoint, or is damaged.") from error
-        if saved["format_version"] > FORMAT_VERSION:
-            raise InputError(f"ckpt_path: {file} has format version {saved['format_version']}. Upgrade malfit.")
-        changed = [(key, old) for key, old in saved["identity"].items() if self.identity.get(key, old) != old]
-        if changed:
-            differences = "; ".join(f"{key} was {old} and is now {self.identity[key]}" for key, old in changed[:4])
-            raise InputError(f"ckpt_path: {file} is from another run: {differences}. Repeat that run's arguments.")
+        check_same_run(file, saved, self.identity, FORMAT_VERSION)
         if checkpoint["epoch"] + 1 > max_epochs:
             raise InputError(f"ckpt_path: {file} has had {checkpoint['epoch'] + 1} epochs. Raise trainer.max_epochs.")
 

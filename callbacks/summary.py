@@ -1,5 +1,7 @@
 """The table that closes a run."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from rich import box
 from rich.console import Console
@@ -9,6 +11,10 @@ from rich.text import Text
 from callbacks.evaluation import Evaluation
 
 _MOST_LINES = 30
+_HEADLINES = {
+    "test": ("accuracy", "macro_f1", "rare_accuracy", "accuracy_unseen"),
+    "months": ("mean_f1", "mean_fnr", "mean_fpr", "aut_f1"),
+}
 
 
 def printable(name: object) -> str:
@@ -16,9 +22,9 @@ def printable(name: object) -> str:
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in str(name))
 
 
-def print_summary(title: str, evaluation: Evaluation) -> None:
+def print_summary(title: str, evaluation: Evaluation, metrics: Mapping[str, float]) -> None:
     """Results by family. With many families, those with the lowest recall."""
-    splits, scores, metrics = evaluation.splits, evaluation.by_class, evaluation.metrics
+    splits, scores = evaluation.splits, evaluation.by_class
     shown = np.arange(len(splits.names))
     table = Table("family", box=box.SIMPLE_HEAD, title=Text(title))
     if len(shown) > _MOST_LINES:
@@ -32,9 +38,8 @@ def print_summary(title: str, evaluation: Evaluation) -> None:
         name = printable(splits.names[number]) + (" (rare)" if splits.rare[number] else "")
         cells = (f"{ratio:.3f}" if scores.rows[number] else "-" for ratio in ratios[number])
         table.add_row(Text(name), str(given[number]), str(scores.rows[number]), *cells)
-    headlines = ("accuracy", "macro_f1", "rare_accuracy", "accuracy_unseen")
     console = Console()
     console.print(table)
-    console.print(
-        Text("  ".join(f"{key} {metrics[f'test/{key}']:.3f}" for key in headlines if f"test/{key}" in metrics))
-    )
+    for group, keys in _HEADLINES.items():
+        if found := [f"{key} {metrics[f'{group}/{key}']:.3f}" for key in keys if f"{group}/{key}" in metrics]:
+            console.print(Text("  ".join(found)))

@@ -4,6 +4,8 @@ defaults:
   - data: demo_imb100_noise60
   - optional recipe: ${data}
   - backbone: mlp
+  - optional learner: none  # learner=NAME takes conf/learner/NAME.yaml or conf/method/NAME.yaml
+  - optional method@learner: ${learner}
   - method: morse
   - trainer: default
   - callbacks: default
@@ -13,13 +15,17 @@ defaults:
 
 seed: 0  # decides the split, the noise, the initial weights and the order
 data_dir: ${oc.env:MALFIT_DATA,data}
+labels_per_month: 0  # what the oracle gives a monthly method; unspent labels lapse
 ckpt_path: null  # a run's checkpoints/last.ckpt, to resume it
 
 # The settings of the MORSE authors' release. A file in conf/recipe/ changes them for the data of its name.
 recipe:
   hidden: [1024, 1024]
   batch_norm: true
+  dropout: 0.0
   epochs: 100
+  batch_size: 128
+  weight_decay: 2e-4
   lr_milestones: [30, 60]
   reweight_from: 30
   warm_up_epochs: 10

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from datamodules.errors import InputError
-from datamodules.stored_rows import Features, StoredRows
+from datamodules.stored_rows import Features, StoredRows, stored
 
 log = logging.getLogger(__name__)
 
@@ -59,6 +59,16 @@ class Samples:
         taken: dict[str, Any] = {name: array[rows] for name, array in self.arrays().items()}
         features = self.features.select(rows) if isinstance(self.features, StoredRows) else self.features[rows]
         return replace(self, features=features, test=None, **taken)
+
+    def whole(self) -> "Samples":
+        """These rows and then those of `test`, as stored rows. No features are copied."""
+        sides = [self, self.test] if self.test else [self]
+        arrays: dict[str, Any] = {
+            name: np.concatenate([getattr(side, name) for side in sides])
+            for name in self.arrays()
+            if all(name in side.arrays() for side in sides)
+        }
+        return Samples(self.space, stored(*(side.features for side in sides)), **arrays)
 
     def labelled(self) -> "Samples":
         """Without the rows whose label is empty or, as in EMBER, -1. Labels of -1 and 1 alone are two classes."""

@@ -1,25 +1,42 @@
 """Protocols that turn a source into training and test rows, with imbalance and noise on request."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from datamodules import noise
 from datamodules.errors import InputError, check_choice, check_number, check_whole
+from datamodules.oracle import family_codes
 from datamodules.samples import FeatureSpace, Samples
 from datamodules.scaling import Scaler
-from datamodules.stored_rows import Features
+from datamodules.stored_rows import Features, stored
 
 MAX_CLASSES = 10_000
 
 
 @dataclass(frozen=True)
 class Rows:
-    """One side of a split: raw features, class numbers and ids."""
+    """One side of a split: raw features, class numbers, ids, and `family_codes` if the source names families."""
 
     features: Features
     labels: np.ndarray
     ids: np.ndarray
+    families: np.ndarray | None = None
+
+    def select(self, rows: np.ndarray | slice) -> "Rows":
+        """These rows, with their features unread."""
+        families = None if self.families is None else self.families[rows]
+        return Rows(stored(self.features).select(rows), self.labels[rows], self.ids[rows], families)
+
+
+@dataclass(frozen=True)
+class Period:
+    """A month after training: its name, validation or test, and its rows of `Splits.test`."""
+
+    name: str
+    split: str
+    rows: slice
 
 
 @dataclass(frozen=True)
@@ -31,6 +48,8 @@ class Splits:
             model cannot predict them.
         clean: The true class of each training row, where it is known.
         rare: One flag per name.
+        months: Under the monthly protocol, each month after training. `test` then has the rows of all.
+        detection: Under that protocol, whether the classes are benign and malware, in this order.
     """
 
     space: FeatureSpace
@@ -40,6 +59,8 @@ class Splits:
     class_count: int
     clean: np.ndarray | None
     rare: np.ndarray
+    months: Sequence[Period] = ()
+    detection: bool = False
 
 
 @dataclass(frozen=True)
@@ -59,7 +80,7 @@ class Protocol:
     noise_type: str = "size_preserving"
 
     def __post_init__(self) -> None:
-        check_choice("data.protocol", self.protocol, ["benchmark", "given"])
+        check_choice("data.protocol", self.protocol, ["benchmark", "given", "months"])
         check_choice("data.target", self.target, ["family", "label"])
         check_choice("data.true_labels", self.true_labels, [True, False])
         check_whole("data.classes", self.classes, 2)
@@ -79,8 +100,8 @@ class Protocol:
         and the same training rows at every noise rate.
         """
         for_test, for_train, for_noise = np.random.default_rng(seed).spawn(3)
-        own_test = self._with_target(samples.test) if samples.test else None
-        samples = self._with_target(samples)
+        own_test = self.with_target(samples.test) if samples.test else None
+        samples = self.with_target(samples)
         names, members = self._classes(samples.labels)
         if own_test:
             test = own_test.take(self._own_test_rows(own_test.labels, names, for_test))
@@ -109,15 +130,21 @@ class Protocol:
         clean_is_known = self.noise_rate or train.clean_labels is not None
         return Splits(
             space=samples.space,
-            train=Rows(train.features, given, train.ids),
-            test=Rows(test.features, _numbers(test.labels, every_name), test.ids),
+            train=Rows(train.features, given, train.ids, _given_families(train, given, every_name, for_noise)),
+            test=Rows(
+                test.features,
+                _numbers(test.labels, every_name),
+                test.ids,
+                None if test.families is None else family_codes(test.families),
+            ),
             names=every_name,
             class_count=len(names),
             clean=_numbers(true, every_name) if clean_is_known else None,
             rare=np.pad(self._rare(sizes), (0, len(every_name) - len(names)), constant_values=True),
         )
 
-    def _with_target(self, samples: Samples) -> Samples:
+    def with_target(self, samples: Samples) -> Samples:
+        """The samples with the labels that `target` and `true_labels` ask for."""
         if self.target == "family" and samples.families is not None:
             return replace(samples, labels=samples.families, clean_labels=None)
         if self.true_labels and samples.clean_labels is not None:
@@ -126,7 +153,7 @@ class Protocol:
 
     def _classes(self, labels: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
         """Class names and each one's rows. A benchmark has the largest classes, largest first."""
-        rows = np.flatnonzero(_has_class(labels))
+        rows = np.flatnonzero(has_class(labels))
         names, numbers, sizes = np.unique(labels[rows], return_inverse=True, return_counts=True)
         needed = self.classes if self.protocol == "benchmark" else 2
         if len(names) < needed:
@@ -145,7 +172,7 @@ class Protocol:
 
     def _own_test_rows(self, labels: np.ndarray, names: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         if self.protocol == "given":
-            return np.flatnonzero(_has_class(labels))
+            return np.flatnonzero(has_class(labels))
         return _joined([rng.permutation(np.flatnonzero(labels == name))[: self.test_rows] for name in names])
 
     def _test_counts(self, names: np.ndarray, members: list[np.ndarray]) -> np.ndarray:
@@ -188,8 +215,22 @@ def imbalanced_sizes(largest: int, classes: int, imbalance: float, kind: str) ->
     return np.maximum(1, (largest / imbalance**power + 1e-9).astype(int))
 
 
-def _has_class(labels: np.ndarray) -> np.ndarray:
+def has_class(labels: np.ndarray) -> np.ndarray:
+    """Flag the labels that are not empty."""
     return labels != "" if labels.dtype.kind == "U" else np.ones(len(labels), bool)
+
+
+def _given_families(
+    train: Samples, given: np.ndarray, names: np.ndarray, rng: np.random.Generator
+) -> np.ndarray | None:
+    """A row whose label was changed takes the family of a random row of its new class: its own would give it away."""
+    if train.families is None:
+        return None
+    codes, own = family_codes(train.families), _numbers(train.labels, names)
+    for label in np.unique(given[given != own]):
+        changed = np.flatnonzero((given == label) & (own != label))
+        codes[changed] = family_codes(rng.choice(train.families[own == label], len(changed)))
+    return codes
 
 
 def _ranks(sizes: np.ndarray) -> np.ndarray:

@@ -22,7 +22,7 @@ class StoredRows:
 
     @classmethod
     def joining(cls, parts: Sequence[np.ndarray], bits: int = 0) -> "StoredRows":
-        """Every row of `parts`, which share a width and a type."""
+        """Every row of `parts`, which share a width."""
         return cls([part for part in parts if len(part)] or parts[:1], np.arange(sum(map(len, parts))), bits)
 
     @property
@@ -31,7 +31,7 @@ class StoredRows:
 
     @property
     def dtype(self) -> np.dtype:
-        return self.parts[0].dtype
+        return np.result_type(*{part.dtype for part in self.parts})
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -44,7 +44,7 @@ class StoredRows:
         rows, starts = self.rows[index], np.cumsum([0, *map(len, self.parts)])
         part_of = np.searchsorted(starts, rows, "right") - 1
         if len(needed := np.unique(part_of)) == 1:
-            cells = np.asarray(self.parts[needed[0]])[rows - starts[needed[0]]]
+            cells = np.asarray(self.parts[needed[0]])[rows - starts[needed[0]]].astype(self.dtype, copy=False)
         else:
             cells = np.empty((len(rows), self.parts[0].shape[1]), self.dtype)
             for part in needed:
@@ -55,6 +55,10 @@ class StoredRows:
 Features = np.ndarray | StoredRows
 
 
-def stored(features: Features) -> StoredRows:
-    """The same rows, so that selecting among them copies nothing."""
-    return features if isinstance(features, StoredRows) else StoredRows.joining([features])
+def stored(*pieces: Features) -> StoredRows:
+    """The pieces' rows end to end, so that selecting among them copies nothing. They share a width and a packing."""
+    own = [piece if isinstance(piece, StoredRows) else StoredRows.joining([piece]) for piece in pieces]
+    own = [piece for piece in own if len(piece)] or own[:1]
+    starts = np.cumsum([0, *(sum(map(len, piece.parts)) for piece in own)])
+    rows = np.concatenate([piece.rows + start for piece, start in zip(own, starts, strict=False)])
+    return StoredRows([part for piece in own for part in piece.parts], rows, own[0].bits)

@@ -4,6 +4,7 @@ import io
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -61,6 +62,16 @@ class Table:
         spellings, numbers, counts = np.unique(self.text(name), return_inverse=True, return_counts=True)
         commonest = {_folded(spelling): spelling for spelling in spellings[np.argsort(counts, kind="stable")]}
         return np.array([commonest[_folded(spelling)] for spelling in spellings])[numbers]
+
+    def months(self, name: str) -> np.ndarray:
+        """A column of ISO 8601 dates or times as "YYYY-MM" in UTC. An empty cell is ""."""
+        spellings, numbers = np.unique(self.text(name), return_inverse=True)
+        try:
+            times = [datetime.fromisoformat(text) if text else None for text in spellings.tolist()]
+        except ValueError as error:
+            raise InputError(f"{self.file}: column {name!r} must hold dates such as 2019-08-29. {error}.") from error
+        utc = (time and (time - (time.utcoffset() or timedelta())) for time in times)
+        return np.array([f"{time.year:04}-{time.month:02}" if time else "" for time in utc])[numbers]
 
     def numbers(self, names: Sequence[str], gaps: bool = False, advice: str = "") -> np.ndarray:
         """These columns as a feature matrix, checked and stored as `compact` does.

@@ -12,13 +12,17 @@ class TrainingRows(LightningDataModule):
     """All that a method may see of the data. Clean labels and test rows are not in it.
 
     Attributes:
+        families: On the CPU, a number for each row's family; its label where the data names none.
         plan: This epoch's batches of row numbers. The method sets it at the start of each epoch.
     """
 
-    def __init__(self, features: np.ndarray, labels: np.ndarray, class_count: int) -> None:
+    def __init__(
+        self, features: np.ndarray, labels: np.ndarray, class_count: int, families: np.ndarray | None = None
+    ) -> None:
         super().__init__()
         self.features = torch.from_numpy(features)
         self.labels = torch.from_numpy(labels).long()
+        self.families = self.labels if families is None else torch.from_numpy(families)
         self.class_count = class_count
         self.plan: Sequence[Any] = []
 

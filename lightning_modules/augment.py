@@ -46,14 +46,21 @@ class Marginals:
 
     def views(self, *parts: tuple[Tensor, float]) -> Tensor:
         """One batch of altered rows. Each part is row numbers and the share of their cells to replace."""
-        sizes = [len(rows) for rows, _ in parts]
+        return self.made(*((self.picks(rows), share) for rows, share in parts))
+
+    def picks(self, rows: Tensor, random: torch.Generator | None = None) -> Tensor:
+        """Rows x 3: each row with a random donor and window."""
+        group, draws = self.groups[rows], torch.randint(2**62, (2, len(rows)), generator=random, device=rows.device)
+        return torch.stack([rows, self.starts[group] + draws[0] % self.counts[group], draws[1] % _MASKS], 1)
+
+    def made(self, *parts: tuple[Tensor, float]) -> Tensor:
+        """`views`, with `picks` in the place of row numbers."""
+        sizes = [len(picks) for picks, _ in parts]
         batch = self.features.new_empty(sum(sizes), self.features.shape[1])
         fill = replace_cells if batch.is_cpu else replace_cells_with_torch
-        for (rows, share), out in zip(parts, batch.split(sizes), strict=True):
+        for (picks, share), out in zip(parts, batch.split(sizes), strict=True):
             if share not in self._flips:
                 self._flips[share] = self._uniform < share
-            group, draws = self.groups[rows], torch.randint(2**62, (2, len(rows)), device=rows.device)
-            picks = torch.stack([rows, self.starts[group] + draws[0] % self.counts[group], draws[1] % _MASKS], 1)
             fill(self.features, self.donors, self._flips[share], picks, out)
         return batch
 

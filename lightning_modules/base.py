@@ -104,11 +104,8 @@ class Method(LightningModule):
         self._row_state.append(name)
 
     def score_rows(self) -> Tensor:
-        """Logits of all training rows in evaluation mode. The ranks divide the work, and get one result."""
-        logits = torch.zeros_like(self.opinion)
-        own = [rows.tensor_split(self.replicas.count)[self.replicas.rank] for rows in (logits, self.data.features)]
-        own[0].copy_(score(self.backbone, own[1]))
-        return self.replicas.total(logits)
+        """Logits of all training rows in evaluation mode."""
+        return self.replicas.divided(lambda rows: score(self.backbone, rows), self.data.features)
 
     def remember(self, rows: Tensor, logits: Tensor) -> None:
         """Add predictions for distinct rows to `opinion`, from which `suspects.csv` is ranked.

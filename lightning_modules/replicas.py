@@ -1,5 +1,6 @@
 """What keeps the copies of a method in agreement under DDP. With one process, nothing is done."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,6 +30,15 @@ class Replicas:
     def mean(self, value: Tensor) -> Tensor:
         """The mean over ranks."""
         return self.total(value) / self.count if self.count > 1 else value
+
+    def divided(self, work: Callable[[Tensor], Tensor], rows: Tensor) -> Tensor:
+        """`work(rows)`, which has a line for each row. The ranks divide the rows, and all get one result."""
+        own = work(rows.tensor_split(self.count)[self.rank])
+        if self.count == 1:
+            return own
+        whole = own.new_zeros(len(rows), *own.shape[1:])
+        whole.tensor_split(self.count)[self.rank].copy_(own)
+        return self.total(whole)
 
     def of_first(self, value: Tensor) -> Tensor:
         """Rank 0's value."""

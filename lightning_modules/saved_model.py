@@ -37,6 +37,10 @@ class Learned:
     opinion: np.ndarray
     timing: dict[str, float]
 
+    def check_finite(self) -> None:
+        if not all(np.isfinite(array).all() for array in self.arrays.values()):
+            raise InputError("Training diverged: the weights are not finite. Lower the learning rate.")
+
 
 @dataclass(frozen=True)
 class Model:

@@ -9,8 +9,9 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from datamodules.errors import InputError
-from training import job, ranks, sweep
+from training import job, monthly, ranks, sweep
 from training.config import resolve
+from training.prepared import Prepared
 
 log = logging.getLogger(__name__)
 
@@ -38,4 +39,5 @@ def follow() -> None:
     """Train as a rank other than 0, for as long as rank 0 sends jobs."""
     from training.neural import fit_as_follower
 
-    ranks.follow(fit_as_follower)
+    stages = {"fit": fit_as_follower, "months": monthly.run_as_follower}
+    ranks.follow(lambda message, place: stages[message["stage"]](Prepared.from_message(message), place))

@@ -1,16 +1,21 @@
 """A job with its data loaded, which every rank can make from the same plain values."""
 
+import logging
 import zlib
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from datamodules.cache import read_once
 from datamodules.errors import check_whole
+from datamodules.flatten import flatten
+from datamodules.months import Calendar
 from datamodules.samples import row_blocks
 from datamodules.scaling import Scaler
 from datamodules.splits import Protocol, Splits
 from training.config import Config, bound_target, digest
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -27,19 +32,31 @@ class Prepared:
     @classmethod
     def load(cls, settings: Config, folder: Path, books: Path | None, resume: Path | None) -> "Prepared":
         splits = load_splits(settings, books)
-        return cls(settings, folder, books, resume, splits, Scaler.fit(splits.train.features))
+        return cls(settings, folder, books, resume, splits, Scaler.fit(splits.train.features, bool(splits.months)))
 
-    def checksum(self) -> int:
-        """Of the training rows. A checkpoint resumes only on the same."""
+    @property
+    def checkpoint(self) -> Path:
+        return self.folder / "checkpoints" / "last.ckpt"
+
+    def exit_stopped(self, after: str, signal: int) -> NoReturn:
+        """End a run that has saved its checkpoint on request."""
+        how = f"hydra.sweep.dir={self.books.parent}" if self.books else f"ckpt_path={self.checkpoint}"
+        log.warning("Stopped after %s. To go on, repeat the command with %s", after, how)
+        raise SystemExit(128 + signal)
+
+    def identity(self, *groups: str) -> dict[str, Any]:
+        """What must match for a checkpoint to resume. The data may move, and import paths may change."""
         train = self.splits.train
         checksum = zlib.crc32(train.labels.data)
         for block in row_blocks(train.features):
             checksum = zlib.crc32(train.features[block].data, checksum)
-        return checksum
+        chosen = flatten({key: self.settings[key] for key in groups if key in self.settings})
+        return {key: value for key, value in chosen if "_target_" not in key} | {"the data's checksum": checksum}
 
-    def message(self) -> dict[str, Any]:
+    def message(self, stage: str) -> dict[str, Any]:
+        """What the other ranks need to join in a stage: fit or months."""
         paths = [path and str(path.resolve()) for path in (self.folder, self.books, self.resume)]
-        return {"settings": self.settings, "paths": paths}
+        return {"stage": stage, "settings": self.settings, "paths": paths}
 
     @classmethod
     def from_message(cls, message: dict[str, Any]) -> "Prepared":
@@ -51,6 +68,9 @@ def load_splits(settings: Config, books: Path | None = None) -> Splits:
     data = settings["data"]
     check_whole("seed", settings["seed"], 0, 2**32 - 1)
     protocol = Protocol(**{field.name: data[field.name] for field in fields(Protocol)})
+    calendar = Calendar(**{field.name: data[field.name] for field in fields(Calendar)})
     read = bound_target("data.reader", data["reader"])
     samples = read_once(read, books / "sources" / digest(data["reader"])) if books else read()
+    if protocol.protocol == "months":
+        return calendar.split(samples, protocol, settings["seed"])
     return protocol.split(samples, settings["seed"])

@@ -37,7 +37,7 @@ class Trainers:
     """
 
     def __init__(self, options: dict[str, Any]) -> None:
-        self.options, self.gpu = dict(options), 0
+        self.options, self.gpu, self.ranks = dict(options), 0, options["devices"] * options["num_nodes"]
         check_choice("trainer.accelerator", wanted := options["accelerator"], ["auto", "cpu", "gpu", "cuda"])
         self.on_cpu = wanted == "cpu" or (wanted == "auto" and not torch.cuda.is_available())
         if not self.on_cpu and options["devices"] > torch.cuda.device_count():
@@ -58,23 +58,35 @@ class Trainers:
             "logger": TensorBoardLogger(folder, "tensorboard", "", default_hp_metric=False),
             "default_root_dir": folder,
         }
+        return self._trainer(method, options, place)
+
+    def fit_throwaway(self, method: Method, place: Place | None = None, callbacks: Sequence[Callback] = ()) -> None:
+        """Train for the method's epochs, leaving no files: in this process alone, unless it has a `place`."""
+        options = {
+            "logger": False,
+            "enable_checkpointing": False,
+            "max_epochs": method.epochs,
+            "callbacks": [*callbacks],
+        }
+        try:
+            self._trainer(method, options, place or Place()).fit(method, datamodule=method.data)
+        except SIGTERMException:  # Lightning would exit with 0.
+            raise SystemExit(143) from None
+
+    def device(self, place: Place) -> torch.device:
+        """Where this rank trains. On a GPU it becomes the current one, which collectives need."""
+        if self.on_cpu:
+            return torch.device("cpu")
+        torch.cuda.set_device(index := place.local_rank if place.count > 1 else self.gpu)
+        return torch.device("cuda", index)
+
+    def _trainer(self, method: Method, options: dict[str, Any], place: Place) -> Trainer:
         if place.count > 1:  # Buffers are left to the method: DDP would overwrite per-row state with rank 0's.
             options["strategy"] = DDPStrategy(
                 broadcast_buffers=False, gradient_as_bucket_view=True, find_unused_parameters=method.idle_parameters
             )
-        return self._trainer(options, place)
-
-    def fit_throwaway(self, method: Method) -> None:
-        """Train a helper network in this process, leaving no files."""
-        options = {"logger": False, "enable_checkpointing": False, "max_epochs": method.epochs, "num_nodes": 1}
-        try:
-            self._trainer(options, Place()).fit(method, datamodule=method.data)
-        except SIGTERMException:  # Lightning would exit with 0.
-            raise SystemExit(143) from None
-
-    def _trainer(self, options: dict[str, Any], place: Place) -> Trainer:
         fixed = {"enable_progress_bar": False, "enable_model_summary": False, "use_distributed_sampler": False}
-        lone = {"devices": 1 if self.on_cpu else [self.gpu]} if place.count == 1 else {}
+        lone = {"devices": 1 if self.on_cpu else [self.gpu], "num_nodes": 1} if place.count == 1 else {}
         options = self.options | fixed | lone | options
         plugins: list[Any] = [AtomicCheckpointIO(), _Given(place, self.options["devices"])]
         try:

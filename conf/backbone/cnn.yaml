@@ -2,4 +2,4 @@ name: cnn
 channels: 16  # of the first convolution; the second has twice as many
 hidden: [256, 256]
 batch_norm: ${recipe.batch_norm}
-dropout: 0.0
+dropout: ${recipe.dropout}

@@ -1,5 +1,5 @@
 # python train.py method=adaboost
-defaults: [shared/classical, _self_]
+defaults: [shared/classical@_here_, _self_]
 name: adaboost
 estimator:
   _target_: sklearn.ensemble.AdaBoostClassifier

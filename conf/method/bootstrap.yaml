@@ -1,5 +1,5 @@
 # python train.py method=bootstrap
-defaults: [shared/neural, _self_]
+defaults: [shared/neural@_here_, _self_]
 name: bootstrap
 _target_: lightning_modules.noise.bootstrap.Bootstrap
 prediction_weight: 0.25

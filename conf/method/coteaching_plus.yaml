@@ -1,5 +1,5 @@
 # python train.py method=coteaching_plus
-defaults: [shared/neural, _self_]
+defaults: [shared/neural@_here_, _self_]
 name: coteaching_plus
 _target_: lightning_modules.noise.coteaching_plus.CoteachingPlus
 forget_rate: 0.2  # the share of disputed rows dropped, from epoch 9 on

@@ -1,5 +1,5 @@
 # python train.py method=differential_training data=drebin
-defaults: [shared/neural, _self_]
+defaults: [shared/neural@_here_, _self_]
 name: differential_training
 _target_: lightning_modules.noise.differential_training.DifferentialTraining
 subset_share: 0.1

@@ -1,5 +1,5 @@
 # python train.py method=elr
-defaults: [shared/neural, _self_]
+defaults: [shared/neural@_here_, _self_]
 name: elr
 _target_: lightning_modules.noise.elr.ELR
 strength: 1.0  # lambda

@@ -1,5 +1,5 @@
 # python train.py method=gbdt
-defaults: [shared/classical, _self_]
+defaults: [shared/classical@_here_, _self_]
 name: gbdt
 estimator:  # takes the options of scikit-learn's GradientBoostingClassifier
   _target_: lightning_modules.classical.boosting.BoundedBoosting

@@ -1,5 +1,5 @@
 # python train.py method=label_sanitization
-defaults: [shared/neural, _self_]
+defaults: [shared/neural@_here_, _self_]
 name: label_sanitization
 _target_: lightning_modules.noise.label_sanitization.LabelSanitization
 neighbours: 10

@@ -1,5 +1,5 @@
 # python train.py method=lightgbm
-defaults: [shared/classical, _self_]
+defaults: [shared/classical@_here_, _self_]
 name: lightgbm
 estimator:
   _target_: lightgbm.LGBMClassifier

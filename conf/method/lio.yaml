@@ -1,5 +1,5 @@
 # python train.py method=lio
-defaults: [shared/neural, _self_]
+defaults: [shared/neural@_here_, _self_]
 name: lio
 _target_: lightning_modules.noise.lio.LIO
 estimator: dirichlet  # or gradient

@@ -1,5 +1,5 @@
 # python train.py method=logistic_regression
-defaults: [shared/classical, _self_]
+defaults: [shared/classical@_here_, _self_]
 name: logistic_regression
 estimator:
   _target_: sklearn.linear_model.LogisticRegression

@@ -1,5 +1,5 @@
 # python train.py method=mentormix
-defaults: [shared/neural, _self_]
+defaults: [shared/neural@_here_, _self_]
 name: mentormix
 _target_: lightning_modules.noise.mentormix.MentorMix
 percentile: 0.8  # of the loss, under which a row is trusted

@@ -1,6 +1,6 @@
 # python train.py method=morse
 # The settings of the authors' release, which made the published numbers.
-defaults: [shared/neural, _self_]
+defaults: [shared/neural@_here_, _self_]
 name: morse
 _target_: lightning_modules.noise.morse.Morse
 reweight: true

@@ -1,5 +1,5 @@
 # python train.py method=random_forest
-defaults: [shared/classical, _self_]
+defaults: [shared/classical@_here_, _self_]
 name: random_forest
 estimator:
   _target_: sklearn.ensemble.RandomForestClassifier

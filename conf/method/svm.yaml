@@ -1,5 +1,5 @@
 # python train.py method=svm
-defaults: [shared/classical, _self_]
+defaults: [shared/classical@_here_, _self_]
 name: svm
 estimator:
   _target_: sklearn.svm.LinearSVC

@@ -32,4 +32,4 @@ def read(data_dir: str) -> Samples:
     if len(features) != len(families):
         raise InputError(f"{vectors} has {len(features)} rows in X and {len(families)} in y: download it again.")
     labels = np.where(malicious, "malware", "benign")
-    return Samples(FeatureSpace("ember_v2"), features, labels, table.text("sha"), families)
+    return Samples(FeatureSpace("ember_v2"), features, labels, table.text("sha"), families, table.months("timestamp"))

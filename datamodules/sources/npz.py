@@ -1,10 +1,13 @@
-"""NumPy archives: `X_train y_train X_test y_test`, or `X y` with no split."""
+"""NumPy archives: `X_train y_train X_test y_test`, or `X y` with no split, and beside those any of `_TEXTS`."""
 
+import math
 import zipfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,14 +16,18 @@ from datamodules.files import existing_file
 from datamodules.samples import FeatureSpace, Samples, compact
 
 _SPLIT = ("X_train", "y_train", "X_test", "y_test")
+_TEXTS = {"sha256": "ids", "families": "families", "months": "months"}
 
 
 def read(path: str | None, clean_path: str | None = None) -> Samples:
     """Read `path`. `clean_path` may name an archive whose `y_train` holds the true training labels."""
     file = existing_file("data.path", path)
-    arrays = read_arrays(file, _SPLIT, ("X", "y"))
+    arrays = read_arrays(file, _SPLIT, ("X", "y"), optional=list(_TEXTS))
     if "X" in arrays:
         train, test = _samples(file, arrays, "X", "y"), None
+        for key in _TEXTS.keys() & arrays.keys():
+            texts: dict[str, Any] = {_TEXTS[key]: _texts(arrays[key], f"{file}: {key}", len(train.labels))}
+            train = replace(train, **texts)
     else:
         train, test = _samples(file, arrays, "X_train", "y_train"), _samples(file, arrays, "X_test", "y_test")
         if test.features.shape[1] != train.features.shape[1]:
@@ -37,21 +44,48 @@ def read(path: str | None, clean_path: str | None = None) -> Samples:
     return replace(train, test=test).labelled()
 
 
-def read_arrays(file: Path, *layouts: Sequence[str]) -> dict[str, np.ndarray]:
+def read_arrays(file: Path, *layouts: Sequence[str], optional: Sequence[str] = ()) -> dict[str, np.ndarray]:
     """The arrays of the first layout whose keys are all in the archive. Nothing is unpickled."""
+    with _opened(file) as archive:
+        found = list(archive)
+        for keys in layouts:
+            if set(keys) <= set(found):
+                return {key: archive[key] for key in [*keys, *optional] if key in found}
+    expected = " or ".join(", ".join(keys) for keys in layouts)
+    raise InputError(f"{file} needs the keys {expected}, but has {', '.join(found) or 'none'}.")
+
+
+def read_bits(file: Path, key: str) -> tuple[np.ndarray, int]:
+    """A 0/1 matrix packed into bits, and its width. It is inflated a few rows at a time, whatever its type."""
+    with _opened(file) as archive, archive.zip.open(f"{key}.npy") as stream:
+        version = np.lib.format.read_magic(stream)
+        header = np.lib.format.read_array_header_1_0 if version == (1, 0) else np.lib.format.read_array_header_2_0
+        shape, by_column, dtype = header(stream)
+        if not math.prod(shape):
+            return np.empty((0, 0), np.uint8), 0
+        if len(shape) != 2 or dtype.kind not in "biuf":
+            raise ValueError(f"{key} must be numbers in rows and columns")
+        rows, width = shape
+        step, blocks = rows if by_column else max(1, 2**19 // (width * dtype.itemsize)), []
+        for start in range(0, rows, step):
+            cells = np.frombuffer(stream.read(step * width * dtype.itemsize), dtype)
+            cells = cells.reshape(min(step, rows - start), width, order="F" if by_column else "C")
+            if np.count_nonzero(ones := cells == 1) != np.count_nonzero(cells):
+                raise ValueError(f"{key} must hold only 0 and 1")
+            blocks.append(np.packbits(ones, axis=1))
+    return np.concatenate(blocks), width
+
+
+@contextmanager
+def _opened(file: Path) -> Iterator[Any]:
     if not zipfile.is_zipfile(file):
         raise InputError(f"{file} is not an .npz archive, or is cut short. Save it with numpy.savez.")
     try:
         with np.load(file, allow_pickle=False) as archive:
-            found = list(archive)
-            for keys in layouts:
-                if set(keys) <= set(found):
-                    return {key: archive[key] for key in keys}
-    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+            yield archive
+    except (ValueError, KeyError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
         hint = " Save labels as text with y.astype(str)." if "allow_pickle" in str(error) else ""
         raise InputError(f"{file} cannot be read: {error}.{hint}") from error
-    expected = " or ".join(", ".join(keys) for keys in layouts)
-    raise InputError(f"{file} needs the keys {expected}, but has {', '.join(found) or 'none'}.")
 
 
 def _samples(file: Path, arrays: dict[str, np.ndarray], x: str, y: str) -> Samples:
@@ -69,6 +103,12 @@ def _labels(labels: np.ndarray, where: str, rows: int) -> np.ndarray:
     if labels.dtype.kind not in "biuf" or not (np.isfinite(labels) & (labels == np.floor(labels))).all():
         raise InputError(f"{where} must hold whole numbers or names, with no NaN or fractions.")
     return labels.astype(np.int64)
+
+
+def _texts(values: np.ndarray, where: str, rows: int) -> np.ndarray:
+    return _labels(
+        values.astype("datetime64[M]").astype(str) if values.dtype.kind == "M" else values, where, rows
+    ).astype(str)
 
 
 def _check_same_kind(where: str, labels: np.ndarray, given: np.ndarray) -> None:

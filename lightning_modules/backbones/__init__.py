@@ -7,10 +7,11 @@ from torch import nn
 
 from datamodules.errors import check_arguments, check_choice
 from lightning_modules.backbones.cnn import CNN
+from lightning_modules.backbones.encoder import Encoder
 from lightning_modules.backbones.mlp import MLP
 
 # Saved models name their backbone, and hold no import path.
-_BY_NAME: dict[str, type[nn.Module]] = {"mlp": MLP, "cnn": CNN}
+_BY_NAME: dict[str, type[nn.Module]] = {"mlp": MLP, "cnn": CNN, "encoder": Encoder}
 
 
 def build(spec: Mapping[str, Any], width: int, classes: int) -> nn.Module:

@@ -15,8 +15,6 @@ from lightning_modules.reweighting import check_beta, class_weights
 from lightning_modules.saved_model import Learned
 from lightning_modules.selection import smallest_per_class
 
-_ROWS_AT_ONCE = 4096
-
 
 @dataclass(frozen=True)
 class Learner:
@@ -47,24 +45,31 @@ class Learner:
 
     def fit(self, features: np.ndarray, given: np.ndarray, classes: int, seed: int) -> Learned:
         """Train on scaled features. The opinion of each row comes from a model that has not seen it."""
-        start, rows = time.perf_counter(), np.arange(len(given))
+        start = time.perf_counter()
+        opinion = self._out_of_fold(features, given, classes, seed)
+        kind, arrays = self.refit(features, given, classes, seed, opinion)
+        return Learned(kind, {}, arrays, opinion, {"train_seconds": time.perf_counter() - start})
+
+    def refit(
+        self, features: np.ndarray, given: np.ndarray, classes: int, seed: int, opinion: np.ndarray | None = None
+    ) -> tuple[str, dict[str, np.ndarray]]:
+        """The model alone, which needs out-of-fold predictions only to select rows."""
         matrix = _for_library(features)
-
-        def chances(model: tuple[str, dict[str, np.ndarray]], on: np.ndarray) -> np.ndarray:
-            predict, blocks = restore(*model, classes), np.array_split(on, 1 + len(on) // _ROWS_AT_ONCE)
-            return np.concatenate([predict(features[block]) for block in blocks])
-
-        opinion, fold = np.zeros((len(rows), classes), np.float32), stratified_folds(given, self.folds, seed)
-        for number in np.unique(fold):
-            model = self._fit_once(matrix[fold != number], given[fold != number], False, seed)
-            opinion[fold == number] = chances(model, rows[fold == number])
         if self.select:
-            kept = smallest_per_class(-opinion[rows, given], given, self.kept_share)
-            guesses = chances(self._fit_once(matrix[kept], given[kept], self.reweight, seed), rows)
+            opinion = self._out_of_fold(features, given, classes, seed) if opinion is None else opinion
+            kept = smallest_per_class(-opinion[np.arange(len(given)), given], given, self.kept_share)
+            guesses = restore(*self._fit_once(matrix[kept], given[kept], self.reweight, seed), classes)(features)
             used = kept | (guesses.max(1) >= self.threshold)
             matrix, given = matrix[used], np.where(kept, given, guesses.argmax(1))[used]
-        kind, arrays = self._fit_once(matrix, given, self.reweight, seed)
-        return Learned(kind, {}, arrays, opinion, {"train_seconds": time.perf_counter() - start})
+        return self._fit_once(matrix, given, self.reweight, seed)
+
+    def _out_of_fold(self, features: np.ndarray, given: np.ndarray, classes: int, seed: int) -> np.ndarray:
+        opinion, fold = np.zeros((len(given), classes), np.float32), stratified_folds(given, self.folds, seed)
+        matrix = _for_library(features)
+        for number in np.unique(fold):
+            model = self._fit_once(matrix[fold != number], given[fold != number], False, seed)
+            opinion[fold == number] = restore(*model, classes)(features[fold == number])
+        return opinion
 
     def _fit_once(
         self, matrix: Any, labels: np.ndarray, weighted: bool, seed: int

@@ -6,8 +6,11 @@ import numba
 import numpy as np
 from scipy.special import softmax
 
+from lightning_modules.classical import pool
+
 Arrays = Mapping[str, np.ndarray]
 Predictor = Callable[[np.ndarray], np.ndarray]
+_ROWS_AT_ONCE = 4096
 
 
 def restore(kind: str, arrays: Arrays, classes: int) -> Predictor:
@@ -18,7 +21,9 @@ def restore(kind: str, arrays: Arrays, classes: int) -> Predictor:
 
     def over_all_classes(features: np.ndarray) -> np.ndarray:
         chances = np.zeros((len(features), classes), np.float32)
-        chances[:, arrays["classes"]] = predict(features.astype(np.float32, copy=False))
+        for start in range(0, len(features), _ROWS_AT_ONCE):
+            block = slice(start, start + _ROWS_AT_ONCE)
+            chances[block, arrays["classes"]] = predict(features[block].astype(np.float32, copy=False))
         return chances
 
     return over_all_classes
@@ -52,7 +57,11 @@ def _lightgbm(arrays: Arrays) -> Predictor:
     return predict
 
 
-_KINDS = {"linear": _linear, "boosted": _boosted, "forest": _forest, "lightgbm": _lightgbm}
+def _pool(arrays: Arrays) -> Predictor:
+    return lambda features: pool.chances(arrays, features)
+
+
+_KINDS = {"pool": _pool, "linear": _linear, "boosted": _boosted, "forest": _forest, "lightgbm": _lightgbm}
 
 
 def leaf_sums(arrays: Arrays, features: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 # @package data
 # given: every row, with the source's own split or a stratified hold-out.
 # benchmark: fixed numbers of rows from the largest classes.
+# months: train on the first months, then score and adapt month by month.
 protocol: given
 target: label  # or family, for a source that has both
 true_labels: false  # train on the true labels, where the source has both kinds
@@ -12,3 +13,8 @@ imbalance: null  # the largest class's training rows over the smallest's; null r
 imbalance_type: step  # or exponential
 noise_rate: 0.0  # the share of training labels to change
 noise_type: size_preserving  # or symmetric, pair, silhouette
+train_months: null  # months: such as 2012, 2013-01..2013-06, ..2019-09 or [2019-10,2020-09]
+validation_months: null  # months: scored and adapted to, but in no test mean
+test_months: null  # months: null takes all that follow
+top_families: null  # months: train on benign rows and this many of the largest families
+drop_duplicates: false  # months: keep only the earliest row of each feature vector

@@ -1,4 +1,3 @@
-# @package method
 _target_: lightning_modules.classical.learner.Learner
 folds: 3  # for the out-of-fold predictions that rank suspects.csv and the selection
 select: false  # MORSE's small-loss selection and pseudo-labels

@@ -1,0 +1,51 @@
+"""`checkpoints/last.ckpt` once the first model is trained: the state after a month, as one safetensors file."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from callbacks.resuming import check_same_run
+from datamodules.errors import InputError
+from datamodules.files import atomic
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class MonthState:
+    """Arrays by group and name, and plain values."""
+
+    arrays: dict[str, dict[str, np.ndarray]]
+    values: dict[str, Any]
+
+    def save(self, file: Path, identity: Mapping[str, Any]) -> None:
+        header = {"format_version": FORMAT_VERSION, "identity": identity, "values": self.values}
+        flat = {f"{group}/{name}": array for group, own in self.arrays.items() for name, array in own.items()}
+        with atomic(file) as draft:
+            draft.write_bytes(save(flat, {"malfit": json.dumps(header)}))
+
+    @classmethod
+    def load(cls, file: Path, identity: Mapping[str, Any]) -> "MonthState":
+        arrays: dict[str, dict[str, np.ndarray]] = {}
+        try:
+            with safe_open(file, "numpy") as stored:
+                header = json.loads(stored.metadata()["malfit"])
+                for key in stored.keys():  # noqa: SIM118
+                    group, name = key.split("/", 1)
+                    arrays.setdefault(group, {})[name] = stored.get_tensor(key)
+        except (SafetensorError, ValueError, LookupError, TypeError) as error:
+            raise InputError(f"ckpt_path: {file} is not a malfit checkpoint, or is damaged.") from error
+        check_same_run(file, header, identity, FORMAT_VERSION)
+        return cls(arrays, header["values"])
+
+
+def is_first_training(file: Path) -> bool:
+    """Whether this is a checkpoint of Lightning's, which is a zip archive."""
+    with file.open("rb") as stream:
+        return stream.read(4) == b"PK\x03\x04"

@@ -1,0 +1,4 @@
+# @package data
+defaults: [given, _self_]
+protocol: months
+noise_type: symmetric  # size_preserving does not exist for two classes of unequal size

@@ -1,0 +1,122 @@
+"""The monthly protocol's split: early rows for training, and the later ones month by month."""
+
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from datamodules.duplicates import distinct
+from datamodules.errors import InputError, check_choice, check_whole
+from datamodules.samples import Samples
+from datamodules.splits import Period, Protocol, Splits, has_class
+
+log = logging.getLogger(__name__)
+
+Span = str | int | Sequence[str | int] | None
+_DATE = r"(?:(\d{4})(?:-(0?[1-9]|1[0-2]))?)?"
+_MOST_MONTHS = 1200
+
+
+@dataclass(frozen=True)
+class Calendar:
+    """Which months serve for what. The fields are the `data.*` settings of the same names."""
+
+    train_months: Span
+    validation_months: Span = None
+    test_months: Span = None
+    top_families: int | None = None
+    drop_duplicates: bool = False
+
+    def __post_init__(self) -> None:
+        if self.top_families is not None:
+            check_whole("data.top_families", self.top_families, 1)
+        check_choice("data.drop_duplicates", self.drop_duplicates, [True, False])
+
+    def split(self, samples: Samples, protocol: Protocol, seed: int) -> Splits:
+        """`protocol` adds imbalance and noise to the training rows. The test side is all later rows, in order."""
+        samples = protocol.with_target(samples.whole())
+        samples, dates = _dated(samples.take(np.flatnonzero(has_class(samples.labels))))
+        training, later = self._months(dates)
+        rows = np.flatnonzero(np.isin(dates, [*training, *later]))
+        rows = rows[np.argsort(dates[rows], kind="stable")]
+        if self.top_families:
+            rows = rows[(dates[rows] > training[-1]) | self._in_top_families(samples, np.isin(dates, training))[rows]]
+        if self.drop_duplicates:
+            rows = rows[distinct(samples.take(rows).features)[0]]
+        first, rest = np.split(rows, [np.searchsorted(dates[rows], training[-1], "right")])
+        if not np.isin(dates[rest], [month for month, split in later.items() if split == "test"]).any():
+            raise InputError(f"No row is in a test month. {_range_of(dates)}")
+        sides = replace(samples.take(first), test=samples.take(rest))
+        splits = replace(protocol, protocol="given").split(sides, seed)
+        edges = np.searchsorted(dates[rest], [[month, month + 1] for month in later]).tolist()
+        periods = [Period(str(m), split, slice(*edge)) for (m, split), edge in zip(later.items(), edges, strict=True)]
+        if empty := [period.name for period in periods if period.rows.start == period.rows.stop]:
+            log.warning("These months have no rows, and count in no mean: %s", ", ".join(empty))
+        detection = protocol.target == "label" and len(splits.names) == 2
+        return replace(splits, months=periods, detection=detection)
+
+    def _months(self, dates: np.ndarray) -> tuple[np.ndarray, dict[np.datetime64, str]]:
+        """The training months, and the split of each later one."""
+        if self.train_months is None:
+            raise InputError(f"Name the first months, as in data.train_months=..{dates.min()}. {_range_of(dates)}")
+        training = _expand("data.train_months", self.train_months, dates)
+        if not np.isin(dates, training).any():
+            raise InputError(f"No row is in data.train_months={self.train_months}. {_range_of(dates)}")
+        later: dict[np.datetime64, str] = {}
+        last, before = training[-1], "training"
+        for split, span in [("validation", self.validation_months), ("test", self.test_months)]:
+            if span is None and split == "validation":
+                continue
+            months = (
+                np.arange(last + 1, dates.max() + 1) if span is None else _expand(f"data.{split}_months", span, dates)
+            )
+            if len(months) and months[0] <= last:
+                raise InputError(
+                    f"data.{split}_months={span} overlaps the {before} months: it begins in {months[0]}, and they "
+                    f"end in {last}. A model must be scored on later rows than it has learnt from."
+                )
+            later |= dict.fromkeys(months, split)
+            last, before = months.max(initial=last), split
+        return training, later
+
+    def _in_top_families(self, samples: Samples, training: np.ndarray) -> np.ndarray:
+        """Flag benign rows, and those of the families with the most training rows."""
+        if samples.families is None:
+            raise InputError("data.top_families needs data that names each row's family.")
+        names, sizes = np.unique(samples.families[training & (samples.families != "")], return_counts=True)
+        top = names[np.argsort(-sizes, kind="stable")[: self.top_families]]
+        return np.isin(samples.families, top) | np.isin(samples.labels.astype(str), ["benign", "0", "-1"])
+
+
+def _dated(samples: Samples) -> tuple[Samples, np.ndarray]:
+    if samples.months is None or not len(dated := np.flatnonzero(samples.months != "")):
+        raise InputError("data.protocol=months needs rows with dates, and this data has none.")
+    if undated := len(samples.months) - len(dated):
+        log.warning("Left out %d rows with no date.", undated)
+    spellings, numbers = np.unique(samples.months[dated], return_inverse=True)
+    if odd := [text for text in spellings.tolist() if not re.fullmatch(r"\d{4}-(0[1-9]|1[0-2])", text)]:
+        raise InputError(f"A row's month is {odd[0]!r}. Months are written as 2019-08.")
+    return samples.take(dated), spellings.astype("datetime64[M]")[numbers]
+
+
+def _expand(key: str, span: Span, dates: np.ndarray) -> np.ndarray:
+    """Each month of a span such as 2012, 2013-01..2013-06 or ..2019-09, or of a list of spans, in order."""
+    months = []
+    for part in span if isinstance(span, list | tuple) and span else [span]:
+        if not (found := re.fullmatch(rf"{_DATE}(\.\.)?{_DATE}", str(part))) or (found[4] and not found[3]) or not part:
+            raise InputError(f"{key}={span} is not understood. Write 2012, 2013-01..2013-06, ..2019-09 or a list.")
+        year, month = found.group(4, 5) if found[3] else found.group(1, 2)
+        start = np.datetime64(f"{found[1]}-{int(found[2] or 1):02}") if found[1] else dates.min()
+        end = np.datetime64(f"{year}-{int(month or 12):02}") if year else dates.max()
+        if found[1] and year and start > end:
+            raise InputError(f"{key}={span} ends before it begins.")
+        months.append(np.arange(start, end + 1))
+    if key != "data.train_months" and sum(map(len, months)) > _MOST_MONTHS:
+        raise InputError(f"{key}={span} covers more than {_MOST_MONTHS} months. {_range_of(dates)}")
+    return np.unique(np.concatenate(months))
+
+
+def _range_of(dates: np.ndarray) -> str:
+    return f"The data's rows are dated {dates.min()} to {dates.max()}."

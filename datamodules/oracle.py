@@ -1,0 +1,57 @@
+"""What a method may know under the monthly protocol: unlabelled rows, and the answers that it has paid for."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from xxhash import xxh3_64_intdigest
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """Scaled features, class numbers and `family_codes`."""
+
+    features: np.ndarray
+    labels: np.ndarray
+    families: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Labelled":
+        return Labelled(self.features[rows], self.labels[rows], self.families[rows])
+
+    def __add__(self, other: "Labelled") -> "Labelled":
+        return Labelled(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
+
+
+class Month:
+    """One month's scaled rows in random order, and the oracle that labels a limited number of them.
+
+    Attributes:
+        number: Months since training, from 0.
+        rng: This month's random stream, which depends on the seed and `number` alone.
+        asked: One flag for each row.
+    """
+
+    def __init__(self, number: int, rng: np.random.Generator, hidden: Labelled, budget: int) -> None:
+        self.number, self.rng, self.features = number, rng, hidden.features
+        self.asked = np.zeros(len(hidden), bool)
+        self.__hidden, self.__budget = hidden, budget
+
+    @property
+    def labels_left(self) -> int:
+        return self.__budget - int(self.asked.sum())
+
+    def ask(self, rows: np.ndarray) -> Labelled:
+        """These rows with their answers. One whose class was not in training is paid for, and left out."""
+        if (wanted := len(np.unique(rows[~self.asked[rows]]))) > self.labels_left:
+            raise ValueError(f"{wanted} labels were asked for, and labels_per_month leaves {self.labels_left}.")
+        self.asked[rows] = True
+        return self.__hidden[rows[self.__hidden.labels[rows] >= 0]]
+
+
+def family_codes(names: np.ndarray) -> np.ndarray:
+    """A number for each name. Numbering them in order would tell a method which other names exist."""
+    spellings, numbers = np.unique(names, return_inverse=True)
+    codes = [xxh3_64_intdigest(name.encode("utf-8", "surrogatepass")) >> 1 for name in spellings.tolist()]
+    return np.array(codes, np.int64)[numbers]

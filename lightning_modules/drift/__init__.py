@@ -1,0 +1,1 @@
+"""Methods that adapt a trained model month by month. Only those that need a network import torch."""

@@ -1,0 +1,62 @@
+"""The model that never changes, and the base class of every monthly method."""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+
+from datamodules.oracle import Labelled, Month
+
+Arrays = dict[str, np.ndarray]
+
+
+class Detector(Protocol):
+    """A trained model that can change. `arrays` are those of its saved form, and setting them replaces it."""
+
+    kind: str
+    arrays: Arrays
+
+    def chances(self, features: np.ndarray) -> np.ndarray:
+        """Rows x classes probabilities for scaled features."""
+
+
+@dataclass(frozen=True)
+class Update:
+    """What a month's adaptation did: the pseudo-labels that it kept, and a few words for the log."""
+
+    pseudo_labels: int = 0
+    note: str = ""
+
+
+@dataclass(kw_only=True)
+class Static:
+    """A method's fields are its settings. It overrides `adapt`, and keeps all its state in the attributes below.
+
+    Attributes:
+        needs: The kind of first model that it can adapt, or None for any.
+        detects: Whether it needs two classes, of which the second is malware.
+        initial, bought: The first training rows, and those that the oracle has labelled since.
+        memory: Anything else that a resumed run needs.
+    """
+
+    needs: ClassVar[str | None] = None
+    detects: ClassVar[bool] = False
+    model: Any = field(init=False)
+    initial: Labelled = field(init=False)
+    bought: Labelled = field(init=False)
+    memory: Arrays = field(init=False, default_factory=dict)
+
+    def __post_init__(self) -> None:
+        """Check the settings, before any training."""
+
+    def begin(self, rng: np.random.Generator) -> None:
+        """Runs once, after the first model is trained, and not on resuming."""
+
+    def adapt(self, month: Month, chances: np.ndarray) -> Update:
+        """Learn from a month that has been scored, with `chances` as the result."""
+        return Update()
+
+    @property
+    def trusted(self) -> Labelled:
+        """Every labelled row."""
+        return self.initial + self.bought if len(self.bought) else self.initial

@@ -1,0 +1,50 @@
+"""Which methods, learners, protocols and trainers go together."""
+
+from datamodules.errors import InputError, check_whole
+from training.config import Config
+from training.fitting import is_classical
+from training.ranks import check_rank_count
+
+_STATIC = {"name": "static", "_target_": "lightning_modules.drift.static.Static", "relabel": False}
+
+
+def stages(settings: Config) -> tuple[Config, Config | None]:
+    """The method that trains the first model, and under the monthly protocol the one that adapts it."""
+    method, learner, name = settings["method"], settings.get("learner"), settings["method"]["name"]
+    monthly = settings["data"]["protocol"] == "months"
+    check_whole("labels_per_month", settings["labels_per_month"], 0)
+    if "relabel" not in method:
+        if learner or settings["labels_per_month"]:
+            key = "learner" if learner else "labels_per_month"
+            raise InputError(
+                f"method={name} does not adapt, so {key} does not apply. Use method=active learner={name}."
+            )
+        return method, _STATIC if monthly else None
+    if not monthly:
+        raise InputError(
+            f"method={name} follows months, and data={settings['data']['name']} is not split by month. Use a monthly "
+            "set such as data=demo_temporal, or data.protocol=months for rows with dates."
+        )
+    if not learner or "relabel" in learner:
+        raise InputError("learner must name a method that trains one model, such as vanilla, morse or lightgbm.")
+    return learner, method
+
+
+def check_combination(settings: Config) -> None:
+    """Refuse by name what cannot run, before any data is read."""
+    devices, nodes = settings["trainer"]["devices"], settings["trainer"]["num_nodes"]
+    check_whole("trainer.devices", devices, 1)
+    check_whole("trainer.num_nodes", nodes, 1)
+    check_rank_count(devices, nodes)
+    if "strategy" in settings["trainer"]:
+        raise InputError("trainer.strategy cannot be set. For DDP use trainer=ddp trainer.devices=N.")
+    first, later = stages(settings)
+    neural_only = {
+        "trainer=ddp": devices * nodes > 1,
+        f"backbone={settings['backbone']['name']}": settings["backbone"]["name"] != "mlp",
+        "ckpt_path": settings["ckpt_path"] is not None and not later,
+    }
+    chosen = f"method={settings['method']['name']}" + (f" learner={first['name']}" if "learner" in settings else "")
+    for choice, made in neural_only.items():
+        if is_classical(first) and made:
+            raise InputError(f"{chosen} trains no network, so {choice} does not apply.")
