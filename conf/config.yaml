@@ -15,6 +15,7 @@ defaults:
 
 seed: 0  # decides the split, the noise, the initial weights and the order
 data_dir: ${oc.env:MALFIT_DATA,data}
+cache_dir: ${oc.env:MALFIT_CACHE,null}  # for features made from records or executables; null is the user's cache folder
 labels_per_month: 0  # what the oracle gives a monthly method; unspent labels lapse
 ckpt_path: null  # a run's checkpoints/last.ckpt, to resume it
 

@@ -1,7 +1,7 @@
 """The one type that every reader returns."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -62,13 +62,7 @@ class Samples:
 
     def whole(self) -> "Samples":
         """These rows and then those of `test`, as stored rows. No features are copied."""
-        sides = [self, self.test] if self.test else [self]
-        arrays: dict[str, Any] = {
-            name: np.concatenate([getattr(side, name) for side in sides])
-            for name in self.arrays()
-            if all(name in side.arrays() for side in sides)
-        }
-        return Samples(self.space, stored(*(side.features for side in sides)), **arrays)
+        return joined([self, self.test] if self.test else [self])
 
     def labelled(self) -> "Samples":
         """Without the rows whose label is empty or, as in EMBER, -1. Labels of -1 and 1 alone are two classes."""
@@ -81,6 +75,15 @@ class Samples:
             if skipped := len(side.labels) - len(sides[-1].labels):
                 log.warning("Left out %d unlabelled rows (label %r).", skipped, mark)
         return replace(sides[0], test=sides[1] if self.test else None)
+
+
+def joined(parts: Sequence[Samples]) -> Samples:
+    """The parts' rows end to end, with the arrays that all of them have. No features are copied."""
+    if other := next((part for part in parts if part.space != parts[0].space), None):
+        raise InputError(f"Rows of {parts[0].space.name} features cannot be joined with rows of {other.space.name}.")
+    names = [name for name in _PER_ROW if all(name in part.arrays() for part in parts)]
+    arrays: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+    return Samples(parts[0].space, stored(*(part.features for part in parts)), **arrays)
 
 
 def row_blocks(features: Features) -> Iterator[slice]:

@@ -1,13 +1,15 @@
 """NumPy archives: `X_train y_train X_test y_test`, or `X y` with no split, and beside those any of `_TEXTS`."""
 
 import math
+import os
+import struct
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -58,9 +60,7 @@ def read_arrays(file: Path, *layouts: Sequence[str], optional: Sequence[str] = (
 def read_bits(file: Path, key: str) -> tuple[np.ndarray, int]:
     """A 0/1 matrix packed into bits, and its width. It is inflated a few rows at a time, whatever its type."""
     with _opened(file) as archive, archive.zip.open(f"{key}.npy") as stream:
-        version = np.lib.format.read_magic(stream)
-        header = np.lib.format.read_array_header_1_0 if version == (1, 0) else np.lib.format.read_array_header_2_0
-        shape, by_column, dtype = header(stream)
+        shape, by_column, dtype = _header(stream)
         if not math.prod(shape):
             return np.empty((0, 0), np.uint8), 0
         if len(shape) != 2 or dtype.kind not in "biuf":
@@ -74,6 +74,25 @@ def read_bits(file: Path, key: str) -> tuple[np.ndarray, int]:
                 raise ValueError(f"{key} must hold only 0 and 1")
             blocks.append(np.packbits(ones, axis=1))
     return np.concatenate(blocks), width
+
+
+def map_matrix(file: Path, key: str) -> np.ndarray | None:
+    """An array as a mapped file, if it is an uncompressed float32 matrix with rows."""
+    with _opened(file) as archive, file.open("rb") as stream:
+        member = archive.zip.getinfo(f"{key}.npy")
+        if member.compress_type != zipfile.ZIP_STORED:
+            return None
+        stream.seek(member.header_offset + 26)  # There a zip member's header has the lengths of its last two fields.
+        stream.seek(sum(struct.unpack("<HH", stream.read(4))), os.SEEK_CUR)
+        shape, by_column, dtype = _header(stream)
+        if len(shape) != 2 or by_column or dtype != np.float32 or not math.prod(shape):
+            return None
+        return np.memmap(file, dtype, "r", stream.tell(), shape)
+
+
+def _header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
+    first = np.lib.format.read_magic(stream) == (1, 0)
+    return (np.lib.format.read_array_header_1_0 if first else np.lib.format.read_array_header_2_0)(stream)
 
 
 @contextmanager

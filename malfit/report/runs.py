@@ -1,25 +1,30 @@
 """Reading what a sweep has left."""
 
+import csv
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from callbacks.month_plots import Columns
 from datamodules.errors import InputError
 from datamodules.flatten import flatten
 
 # Settings that change no result, or only repeat others.
-_IGNORED = ("recipe.", "callbacks.", "data.reader.", "ckpt_path", "trainer.enable_progress_bar")
+_IGNORED = ("recipe.", "callbacks.", "data.reader.", "ckpt_path", "cache_dir", "trainer.enable_progress_bar")
 
 
 @dataclass(frozen=True)
 class Run:
-    """A finished job. `values` are its metrics and timings."""
+    """A finished job. `values` are its metrics and timings, and `series` a monthly job's tables by file stem."""
 
     folder: str
     seed: int
     settings: dict[str, Any]
     values: dict[str, float]
+    series: dict[str, Columns] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -59,4 +64,12 @@ def _read_run(folder: Path, name: str) -> Run:
     config, metrics, timing = (json.loads((folder / f"{s}.json").read_bytes()) for s in ("config", "metrics", "timing"))
     seed = config.pop("seed")
     settings = {key: v for key, v in flatten(config) if not key.startswith(_IGNORED) and "_target_" not in key}
-    return Run(name, seed, settings, {key: float(value) for key, value in (metrics | timing).items()})
+    stems = ["months", "confidence"] if settings.get("data.protocol") == "months" else []
+    values = {key: float(value) for key, value in (metrics | timing).items()}
+    return Run(name, seed, settings, values, {stem: _read_columns(folder / f"{stem}.csv") for stem in stems})
+
+
+def _read_columns(file: Path) -> Columns:
+    columns = zip(*csv.reader(file.read_text("utf-8").splitlines()), strict=True)
+    text = ("month", "split")
+    return {name: np.array(cells if name in text else [float(c or "nan") for c in cells]) for name, *cells in columns}

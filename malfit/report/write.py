@@ -12,7 +12,7 @@ from markupsafe import escape
 from datamodules.files import atomic, write_csv, write_text
 from malfit.report.figures import make_plots
 from malfit.report.runs import Problem, read_sweep
-from malfit.report.tables import METRICS, Cell, Table, make_tables
+from malfit.report.tables import LOWER_IS_BETTER, Cell, Table, make_tables
 
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\~{}", "^": r"\^{}", "<": "$<$", ">": "$>$", "±": r"$\pm$", "|": "$|$"}
 _LATEX |= {letter: "\\" + letter for letter in "&%$#_{}"}
@@ -51,21 +51,25 @@ def write_report(sweep: Path) -> str:
 
 
 def _as_text(table: Table) -> dict[str, Any]:
-    keys = [key for key in METRICS if any(line.cell(key) for line in table.lines)]
-    best = {key: max(cell.mean for line in table.lines if (cell := line.cell(key))) for key in keys}
+    keys = [key for key in table.metrics if any(line.cell(key) for line in table.lines)]
+    means = {key: [cell.mean for line in table.lines if (cell := line.cell(key))] for key in keys}
+    best = {key: (min if key in LOWER_IS_BETTER else max)(means[key]) for key in keys}
     lines = []
     for line in table.lines:
-        cells = [_cell_text(line.cell(key, table.baseline(line)), best[key], len(line.by_seed)) for key in keys]
+        cells = [
+            _cell_text(line.cell(key, table.baseline(line)), best[key], len(line.by_seed), 1 + key.endswith("fpr"))
+            for key in keys
+        ]
         epoch, whole = line.cell("epoch_seconds"), line.cell("train_seconds")
         times = [f"{epoch.mean:.3f}" if epoch else "-", f"{whole.mean:.1f}" if whole else "-"]
         lines.append({"label": line.label(), "seeds": len(line.by_seed), "cells": cells, "times": times})
-    return {"title": table.title(), "headings": [METRICS[key] for key in keys], "lines": lines}
+    return {"title": table.title(), "headings": [table.metrics[key] for key in keys], "lines": lines}
 
 
-def _cell_text(cell: Cell | None, best: float, seeds: int) -> dict[str, Any]:
+def _cell_text(cell: Cell | None, best: float, seeds: int, digits: int) -> dict[str, Any]:
     if cell is None:
         return {"value": "-", "p": "", "best": False}
-    value = f"{100 * cell.mean:.1f}" + ("" if cell.deviation is None else f" ± {100 * cell.deviation:.1f}")
+    value = " ± ".join(f"{100 * number:.{digits}f}" for number in (cell.mean, cell.deviation) if number is not None)
     p = "" if cell.p is None else "p < 0.001" if cell.p < 0.001 else f"p = {cell.p:.3f}"
     return {
         "value": value,
@@ -80,10 +84,10 @@ def _write_csv(path: Path, tables: Sequence[Table], problems: Sequence[Problem])
     for table in tables:
         for line in table.lines:
             row = {"method": line.settings["method.name"], **table.setting, **line.variant, "seeds": len(line.by_seed)}
-            for key in {key: 0 for values in line.by_seed.values() for key in values}:
+            for key in {key: 0 for run in line.by_seed.values() for key in run.values}:
                 if cell := line.cell(key, table.baseline(line)):
                     row |= {f"{key}_mean": cell.mean, f"{key}_std": cell.deviation}
-                    row |= {f"{key}_p": cell.p} if key in METRICS else {}
+                    row |= {f"{key}_p": cell.p} if key in table.metrics else {}
             rows.append(row | {"status": "finished"})
     rows += [{"status": problem.state, "job": problem.job, "reason": problem.reason} for problem in problems]
     names = {name: 0 for row in rows for name in row}

@@ -1,0 +1,1 @@
+"""From Windows executables and EMBER records to feature vectors."""

@@ -1,0 +1,50 @@
+"""EMBER's JSONL files to one archive of vectors, labels, months and families."""
+
+import struct
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from datamodules.errors import InputError
+from datamodules.features.ember_vector import WIDTHS, vectorize
+from datamodules.features.records import Record
+from datamodules.jsonl import map_lines
+from datamodules.spool import write_npz
+
+
+def vectorize_files(files: Sequence[Path], out: Path, jobs: int | None = None) -> int:
+    """Write `X`, `y` (-1 where unlabelled), `sha256`, `months` and `families`, and return the number of rows."""
+    return write_npz(out, record_batches(files, jobs))
+
+
+def record_batches(files: Sequence[Path], jobs: int | None = None) -> Iterator[dict[str, np.ndarray]]:
+    """Those arrays for a few hundred records at a time. All records must be of one version."""
+    widths: set[int] = set()
+    with tqdm(unit=" records", disable=None, leave=False) as progress:
+        for file in files:
+            for found, batch in map_lines(file, Record, _arrays, jobs):
+                if len(widths := widths | found) > 1:
+                    raise InputError(f"{file}: records of EMBER versions 1 and 2 cannot be mixed. Their widths differ.")
+                if found:
+                    progress.update(len(batch["y"]))
+                    yield batch
+    if not widths:
+        raise InputError(f"There are no records in {', '.join(map(str, files))}.")
+
+
+def _arrays(records: list[Record]) -> tuple[set[int], dict[str, np.ndarray]]:
+    widths = {WIDTHS["ember_v1" if record.datadirectories is None else "ember_v2"] for record in records}
+    try:
+        with np.errstate(over="raise"):
+            vectors = vectorize(records, max(widths, default=0))
+    except (struct.error, OverflowError, FloatingPointError) as error:
+        raise InputError(f"A record after {records[0].sha256[:64]} holds a number that is too large.") from error
+    return widths, {
+        "X": vectors,
+        "y": np.array([-1 if record.label is None else record.label for record in records], np.int64),
+        "sha256": np.array([record.sha256.lower() for record in records], "U64"),
+        "months": np.array([record.appeared or "" for record in records], "U7"),
+        "families": np.array([(record.avclass or "")[:100] for record in records], str),
+    }
