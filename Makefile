@@ -18,7 +18,7 @@ demo: $(READY)
 	$(BIN)/python train.py
 
 test: $(READY)
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses=logical --maxprocesses=4
 
 lint: $(READY)
 	$(BIN)/ruff check .

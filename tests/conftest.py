@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from hypothesis import settings
-from support import blobs
+from support import blobs, drifting, save_months
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
@@ -15,6 +15,17 @@ def real_data():
     if not os.environ.get("MALFIT_DATA"):
         pytest.skip("$MALFIT_DATA is not set")
     return Path(os.environ["MALFIT_DATA"])
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("MALFIT_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
+
+
+@pytest.fixture(scope="session")
+def months(tmp_path_factory):
+    """Overrides for two training months and four test months."""
+    return save_months(tmp_path_factory.mktemp("data") / "months.npz", drifting())
 
 
 @pytest.fixture(scope="session")

@@ -27,8 +27,10 @@ SMALL = [
     "recipe.lr_milestones=[6]",
     "trainer.accelerator=cpu",
 ]
-METHODS = sorted(file.stem for file in (ROOT / "conf/method").glob("*.yaml"))
-CLASSICAL = [name for name in METHODS if "shared/classical" in (ROOT / f"conf/method/{name}.yaml").read_text()]
+_TEXTS = {file.stem: file.read_text() for file in sorted((ROOT / "conf/method").glob("*.yaml"))}
+MONTHLY = [name for name, text in _TEXTS.items() if "lightning_modules.drift." in text]
+METHODS = [name for name in _TEXTS if name not in MONTHLY]
+CLASSICAL = [name for name in METHODS if "shared/classical" in _TEXTS[name]]
 NEURAL = [name for name in METHODS if name not in CLASSICAL]
 
 
@@ -49,6 +51,22 @@ def blobs(sizes=(150, 150, 150, 12), width=20, seed=0):
     y_test = np.repeat(np.arange(len(sizes)), 25)
     x_train, x_test = ((centres[y] + rng.normal(size=(len(y), width))).astype("f4") for y in (y_train, y_test))
     return {"X_train": x_train, "y_train": y_train, "X_test": x_test, "y_test": y_test}
+
+
+def drifting(months=6, rows=200, seed=0):
+    """Two training months and then the others. Malware is a fifth of the rows, and moves sideways."""
+    rng = np.random.default_rng(seed)
+    month, y = np.repeat(np.arange(months), rows), (rng.random(months * rows) < 0.2).astype(int)
+    features = rng.normal(size=(len(y), 8))
+    features[:, :6] += 4 * y[:, None] * np.c_[np.cos(month / 4), np.sin(month / 4)].repeat(3, 1)
+    families = np.where(y, rng.choice(["a", "b", "c"], len(y), p=[0.6, 0.3, 0.1]), "")
+    dates = (np.datetime64("2020-01") + month).astype(str)
+    return {"X": features.astype("f4"), "y": y, "months": dates, "families": families}
+
+
+def save_months(path, arrays):
+    options = ["data.protocol=months", "data.train_months=..2020-02", "recipe.batch_size=32", "recipe.dropout=0"]
+    return [*save_npz(path, arrays), *options]
 
 
 def save_npz(path, arrays):

@@ -25,7 +25,7 @@ def stages(settings: Config) -> tuple[Config, Config | None]:
             f"method={name} follows months, and data={settings['data']['name']} is not split by month. Use a monthly "
             "set such as data=demo_temporal, or data.protocol=months for rows with dates."
         )
-    if not learner or "relabel" in learner:
+    if not learner:
         raise InputError("learner must name a method that trains one model, such as vanilla, morse or lightgbm.")
     return learner, method
 

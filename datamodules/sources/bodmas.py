@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from datamodules.archives import read_arrays
 from datamodules.errors import InputError
 from datamodules.files import find_file
 from datamodules.samples import FeatureSpace, Samples, compact
-from datamodules.sources.npz import read_arrays
 from datamodules.tables import Table
 
 _ORIGIN = "Download bodmas.npz and bodmas_metadata.csv from https://whyisyoung.github.io/BODMAS/."

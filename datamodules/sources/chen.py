@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 from joblib import Parallel, delayed
 
+from datamodules.archives import read_arrays, read_bits
 from datamodules.errors import InputError
 from datamodules.files import find_file
 from datamodules.samples import FeatureSpace, Samples
-from datamodules.sources.npz import read_arrays, read_bits
 from datamodules.stored_rows import StoredRows
 
 _ORIGIN = "Download and unpack the data archive linked from https://github.com/wagner-group/active-learning."

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from datamodules.archives import map_matrix, read_arrays
 from datamodules.cache import derived
 from datamodules.errors import InputError, check_choice
 from datamodules.features.ember_vector import ENTRY_NAME, WIDTHS
 from datamodules.features.vectorize import vectorize_files
 from datamodules.files import find_file
 from datamodules.samples import FeatureSpace, Samples, joined, row_blocks
-from datamodules.sources.npz import map_matrix, read_arrays
 from datamodules.stored_rows import StoredRows
 from datamodules.tables import Table
 

@@ -1,18 +1,12 @@
 """NumPy archives: `X_train y_train X_test y_test`, or `X y` with no split, and beside those any of `_TEXTS`."""
 
-import math
-import os
-import struct
-import zipfile
-import zlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
+from datamodules.archives import read_arrays
 from datamodules.errors import InputError
 from datamodules.files import existing_file
 from datamodules.samples import FeatureSpace, Samples, compact
@@ -44,67 +38,6 @@ def read(path: str | None, clean_path: str | None = None) -> Samples:
         _check_same_kind(where, clean, train.labels)
         train = replace(train, clean_labels=clean)
     return replace(train, test=test).labelled()
-
-
-def read_arrays(file: Path, *layouts: Sequence[str], optional: Sequence[str] = ()) -> dict[str, np.ndarray]:
-    """The arrays of the first layout whose keys are all in the archive. Nothing is unpickled."""
-    with _opened(file) as archive:
-        found = list(archive)
-        for keys in layouts:
-            if set(keys) <= set(found):
-                return {key: archive[key] for key in [*keys, *optional] if key in found}
-    expected = " or ".join(", ".join(keys) for keys in layouts)
-    raise InputError(f"{file} needs the keys {expected}, but has {', '.join(found) or 'none'}.")
-
-
-def read_bits(file: Path, key: str) -> tuple[np.ndarray, int]:
-    """A 0/1 matrix packed into bits, and its width. It is inflated a few rows at a time, whatever its type."""
-    with _opened(file) as archive, archive.zip.open(f"{key}.npy") as stream:
-        shape, by_column, dtype = _header(stream)
-        if not math.prod(shape):
-            return np.empty((0, 0), np.uint8), 0
-        if len(shape) != 2 or dtype.kind not in "biuf":
-            raise ValueError(f"{key} must be numbers in rows and columns")
-        rows, width = shape
-        step, blocks = rows if by_column else max(1, 2**19 // (width * dtype.itemsize)), []
-        for start in range(0, rows, step):
-            cells = np.frombuffer(stream.read(step * width * dtype.itemsize), dtype)
-            cells = cells.reshape(min(step, rows - start), width, order="F" if by_column else "C")
-            if np.count_nonzero(ones := cells == 1) != np.count_nonzero(cells):
-                raise ValueError(f"{key} must hold only 0 and 1")
-            blocks.append(np.packbits(ones, axis=1))
-    return np.concatenate(blocks), width
-
-
-def map_matrix(file: Path, key: str) -> np.ndarray | None:
-    """An array as a mapped file, if it is an uncompressed float32 matrix with rows."""
-    with _opened(file) as archive, file.open("rb") as stream:
-        member = archive.zip.getinfo(f"{key}.npy")
-        if member.compress_type != zipfile.ZIP_STORED:
-            return None
-        stream.seek(member.header_offset + 26)  # There a zip member's header has the lengths of its last two fields.
-        stream.seek(sum(struct.unpack("<HH", stream.read(4))), os.SEEK_CUR)
-        shape, by_column, dtype = _header(stream)
-        if len(shape) != 2 or by_column or dtype != np.float32 or not math.prod(shape):
-            return None
-        return np.memmap(file, dtype, "r", stream.tell(), shape)
-
-
-def _header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
-    first = np.lib.format.read_magic(stream) == (1, 0)
-    return (np.lib.format.read_array_header_1_0 if first else np.lib.format.read_array_header_2_0)(stream)
-
-
-@contextmanager
-def _opened(file: Path) -> Iterator[Any]:
-    if not zipfile.is_zipfile(file):
-        raise InputError(f"{file} is not an .npz archive, or is cut short. Save it with numpy.savez.")
-    try:
-        with np.load(file, allow_pickle=False) as archive:
-            yield archive
-    except (ValueError, KeyError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
-        hint = " Save labels as text with y.astype(str)." if "allow_pickle" in str(error) else ""
-        raise InputError(f"{file} cannot be read: {error}.{hint}") from error
 
 
 def _samples(file: Path, arrays: dict[str, np.ndarray], x: str, y: str) -> Samples:

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from torch import nn
 from torch.testing import assert_close
 
+from lightning_modules.backbones.mlp import dropped
 from lightning_modules.cpu import int16
 from lightning_modules.cpu.adam import Adam
 from lightning_modules.cpu.norm import norm_relu
@@ -112,3 +113,10 @@ def test_int16_gradients():
     product(x, weight, in_int16=True).backward(upstream)
     assert 0 < error(x.grad, upstream @ weight.T) < 1e-3
     assert 0 < error(weight.grad, x.T @ upstream) < 1e-3
+
+
+@pytest.mark.parametrize("share", [0.2, 0.75])
+def test_dropout_drops_its_share_and_keeps_the_mean(share):
+    torch.manual_seed(0)
+    rows = dropped(torch.ones(301, 333), share)
+    assert ((rows == 0).float().mean(), rows.mean()) == pytest.approx((share, 1), abs=0.02)

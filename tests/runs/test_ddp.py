@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from support import NEURAL, SMALL, blobs, command, quick, read_csv, run_command, save_npz, train
+from support import NEURAL, ROOT, SMALL, blobs, command, quick, read_csv, run_command, save_npz, train
 
 from lightning_modules.replicas import Replicas
 from malfit.report.runs import read_sweep
@@ -59,6 +59,24 @@ def test_under_torchrun_the_ranks_of_every_method_agree(tmp_path):
         first, second = (torch.load(folder / f"{rank}.pt", weights_only=True) for rank in (0, 1))
         torch.testing.assert_close(first, second, rtol=0, atol=0, msg=folder.name)
         assert first["opinion"].sum(1) == pytest.approx([8] * 261, abs=1e-3), "each row counts once an epoch"
+
+
+def test_monthly_methods_on_two_processes(tmp_path, months):
+    """Without dropout, `morph` takes the very steps of one process."""
+    same = [
+        *months,
+        "labels_per_month=7",
+        "recipe.dropout=0",
+        "trainer.precision=32",
+        "data.test_months=2020-03..2020-04",
+    ]
+    arguments = ["--multirun", *DDP, *same, "method=morph,hi_enc_morph,adapt", f"hydra.sweep.dir={tmp_path}/s"]
+    done = subprocess.run([*TORCHRUN, ROOT / "train.py", *arguments], capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stderr
+    assert [run.values["months/mean_f1"] > 0.6 for run in read_sweep(tmp_path / "s")[0]] == [True] * 3
+    train(tmp_path / "one", *same, "method=morph")
+    one, two = (read_csv(folder / "predictions.csv") for folder in (tmp_path / "one", *tmp_path.glob("s/morph-*")))
+    assert [float(line["confidence"]) for line in two] == pytest.approx([float(x["confidence"]) for x in one], abs=0.01)
 
 
 def test_the_batch_is_global(tmp_path, npz):

@@ -1,0 +1,106 @@
+"""Reading arrays from `.npz` files: whole, packed into bits, or mapped. Nothing is unpickled."""
+
+import io
+import math
+import os
+import struct
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from zlib_ng import gzip_ng, zlib_ng
+
+from datamodules.errors import InputError
+
+_GZIP_HEADER = b"\x1f\x8b\x08" + bytes(7)
+_DAMAGE = (
+    ValueError,
+    KeyError,
+    EOFError,
+    MemoryError,
+    zipfile.BadZipFile,
+    gzip_ng.BadGzipFile,
+    zlib.error,
+    zlib_ng.error,
+)
+
+
+def read_arrays(file: Path, *layouts: Sequence[str], optional: Sequence[str] = ()) -> dict[str, np.ndarray]:
+    """The arrays of the first layout whose keys are all in the archive."""
+    with _opened(file) as archive:
+        found = list(archive)
+        for keys in layouts:
+            if set(keys) <= set(found):
+                return {key: archive[key] for key in [*keys, *optional] if key in found}
+    expected = " or ".join(", ".join(keys) for keys in layouts)
+    raise InputError(f"{file} needs the keys {expected}, but has {', '.join(found) or 'none'}.")
+
+
+def read_bits(file: Path, key: str) -> tuple[np.ndarray, int]:
+    """A 0/1 matrix packed into bits, and its width. It is inflated a few rows at a time, whatever its type."""
+    with _opened(file) as archive, _inflating(file, archive.zip, key) as stream:
+        shape, by_column, dtype = _header(stream)
+        if not math.prod(shape):
+            return np.empty((0, 0), np.uint8), 0
+        if len(shape) != 2 or dtype.kind not in "biuf":
+            raise ValueError(f"{key} must be numbers in rows and columns")
+        rows, width = shape
+        step, blocks = rows if by_column else max(1, 2**19 // (width * dtype.itemsize)), []
+        for start in range(0, rows, step):
+            cells = np.frombuffer(stream.read(step * width * dtype.itemsize), dtype)
+            cells = cells.reshape(min(step, rows - start), width, order="F" if by_column else "C")
+            if np.count_nonzero(ones := cells == 1) != np.count_nonzero(cells):
+                raise ValueError(f"{key} must hold only 0 and 1")
+            blocks.append(np.packbits(ones, axis=1))
+        stream.read(1)  # At the end the checksum is tested.
+    return np.concatenate(blocks), width
+
+
+def map_matrix(file: Path, key: str) -> np.ndarray | None:
+    """An array as a mapped file, if it is an uncompressed float32 matrix with rows."""
+    with _opened(file) as archive, file.open("rb") as stream:
+        member = archive.zip.getinfo(f"{key}.npy")
+        if member.compress_type != zipfile.ZIP_STORED:
+            return None
+        _seek_content(stream, member)
+        shape, by_column, dtype = _header(stream)
+        if len(shape) != 2 or by_column or dtype != np.float32 or not math.prod(shape):
+            return None
+        return np.memmap(file, dtype, "r", stream.tell(), shape)
+
+
+def _inflating(file: Path, archive: zipfile.ZipFile, key: str) -> Any:
+    """A member's content. On sparse data zlib-ng is ten times as fast as `zipfile`, and it reads gzip's framing."""
+    member = archive.getinfo(f"{key}.npy")
+    if member.compress_type != zipfile.ZIP_DEFLATED:
+        return archive.open(member)
+    with file.open("rb") as stream:
+        _seek_content(stream, member)
+        checks = struct.pack("<II", member.CRC, member.file_size % 2**32)
+        return gzip_ng.open(io.BytesIO(_GZIP_HEADER + stream.read(member.compress_size) + checks))
+
+
+def _seek_content(stream: IO[bytes], member: zipfile.ZipInfo) -> None:
+    stream.seek(member.header_offset + 26)  # There its header has the lengths of its last two fields.
+    stream.seek(sum(struct.unpack("<HH", stream.read(4))), os.SEEK_CUR)
+
+
+def _header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
+    first = np.lib.format.read_magic(stream) == (1, 0)
+    return (np.lib.format.read_array_header_1_0 if first else np.lib.format.read_array_header_2_0)(stream)
+
+
+@contextmanager
+def _opened(file: Path) -> Iterator[Any]:
+    if not zipfile.is_zipfile(file):
+        raise InputError(f"{file} is not an .npz archive, or is cut short. Save it with numpy.savez.")
+    try:
+        with np.load(file, allow_pickle=False) as archive:
+            yield archive
+    except _DAMAGE as error:
+        hint = " Save labels as text with y.astype(str)." if "allow_pickle" in str(error) else ""
+        raise InputError(f"{file} cannot be read: {error}.{hint}") from error
