@@ -6,27 +6,14 @@ The input has BODMAS's benchmark shape: 5,050 training and 5,000 test rows of 2,
 """
 
 import argparse
-import os
 import shlex
-import subprocess
 import sys
 import tempfile
-import time
+from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
-
-TRAIN = [sys.executable, str(Path(__file__).parents[1] / "train.py")]
-
-
-def measure(command: list[str]) -> tuple[float, float]:
-    """Seconds and peak megabytes of one process."""
-    start = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"Failed: {shlex.join(command)}")
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6
+from measuring import TRAIN, measure
 
 
 def write_input(path: Path, width: int = 2381, ones: int = 0) -> list[str]:
@@ -65,7 +52,7 @@ def main() -> None:
         measure([sys.executable, "-m", "training.warm_up"])
         default = 0.0
         for name, command in commands.items():
-            seconds, megabytes = measure(command)
+            seconds, megabytes, _ = astuple(measure(command))
             default = default or seconds
             print(f"{name:24}{seconds:7.1f} s{seconds / default:7.2f} x default{megabytes:7.0f} MB", flush=True)
 

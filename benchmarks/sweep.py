@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from speed import TRAIN, measure
+from measuring import TRAIN, measure
 
 SMALL = ["data=big2015", "trainer.max_epochs=20"]
 GRID = ["method=vanilla,gce,morse", "data.noise_rate=0.3,0.6", "seed=0,1,2,3"]
@@ -22,11 +22,11 @@ def training_seconds(folder: str) -> float:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as one, tempfile.TemporaryDirectory() as many:
-        start_up = measure([*TRAIN, *SMALL, *sys.argv[1:], f"hydra.run.dir={one}"])[0] - training_seconds(one)
-        whole, megabytes = measure([*TRAIN, "-m", *SMALL, *GRID, *sys.argv[1:], f"hydra.sweep.dir={many}"])
+        start_up = measure([*TRAIN, *SMALL, *sys.argv[1:], f"hydra.run.dir={one}"]).seconds - training_seconds(one)
+        sweep = measure([*TRAIN, "-m", *SMALL, *GRID, *sys.argv[1:], f"hydra.sweep.dir={many}"])
         training = training_seconds(many)
-    print(f"sweep {whole:.1f} s, {megabytes:.0f} MB; training {training:.1f} s; start-up {start_up:.1f} s")
-    print(f"(sweep - start-up) / training = {(whole - start_up) / training:.3f}")
+    print(f"sweep {sweep.seconds:.1f} s, {sweep.resident:.0f} MB; training {training:.1f} s; start-up {start_up:.1f} s")
+    print(f"(sweep - start-up) / training = {(sweep.seconds - start_up) / training:.3f}")
 
 
 if __name__ == "__main__":

@@ -17,16 +17,7 @@ from zlib_ng import gzip_ng, zlib_ng
 from datamodules.errors import InputError
 
 _GZIP_HEADER = b"\x1f\x8b\x08" + bytes(7)
-_DAMAGE = (
-    ValueError,
-    KeyError,
-    EOFError,
-    MemoryError,
-    zipfile.BadZipFile,
-    gzip_ng.BadGzipFile,
-    zlib.error,
-    zlib_ng.error,
-)
+_DAMAGE: Any = ValueError, KeyError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error, zlib_ng.error
 
 
 def read_arrays(file: Path, *layouts: Sequence[str], optional: Sequence[str] = ()) -> dict[str, np.ndarray]:
@@ -101,6 +92,6 @@ def _opened(file: Path) -> Iterator[Any]:
     try:
         with np.load(file, allow_pickle=False) as archive:
             yield archive
-    except _DAMAGE as error:
+    except (*_DAMAGE, OSError) as error:
         hint = " Save labels as text with y.astype(str)." if "allow_pickle" in str(error) else ""
         raise InputError(f"{file} cannot be read: {error}.{hint}") from error

@@ -22,6 +22,13 @@ def own_cache(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("MALFIT_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
 
 
+@pytest.fixture(autouse=True)
+def undrawn_plots(request, monkeypatch):
+    """Drawing is half of a small monthly run."""
+    if "drift" in request.path.parts and "writes_its_months" not in request.node.name:
+        monkeypatch.setattr("callbacks.month_plots.save", lambda path, _: path.touch())
+
+
 @pytest.fixture(scope="session")
 def months(tmp_path_factory):
     """Overrides for two training months and four test months."""

@@ -1,4 +1,6 @@
 import csv
+import gzip
+import json
 import signal
 import subprocess
 import sys
@@ -131,3 +133,16 @@ def same_weights(one, other):
 
 def board(folder):
     return EventAccumulator(str(folder / "tensorboard")).Reload()
+
+
+def ember_lines(labels, months, families, first=0):
+    """JSONL lines: one real record for malware and another for the rest, each with its own hash and size."""
+    records = list(
+        map(json.loads, gzip.decompress((ROOT / "tests/features/records.jsonl.gz").read_bytes()).splitlines())
+    )
+    lines = []
+    for number, (label, month, family) in enumerate(zip(labels, months, families, strict=True), first):
+        record = records[3 + (label == 1)]
+        own = {"sha256": f"{number:064x}", "label": int(label), "appeared": month, "avclass": family}
+        lines.append(json.dumps(record | own | {"general": record["general"] | {"size": number + 1}}))
+    return lines

@@ -8,9 +8,9 @@ from datamodules.duplicates import distinct
 from datamodules.errors import check_number, check_whole
 from datamodules.oracle import Month
 from lightning_modules.drift.morph import Morph
-from lightning_modules.drift.static import Update
+from lightning_modules.drift.static import Arrays, Update
 
-_MOST_HELD_BACK = 4096
+_MOST_HELD_BACK, _RECENT_MONTHS = 4096, 4
 # Where training rows were balanced and live ones are not, their share of malware says nothing.
 _MOST_UNSEEN = 1.5
 
@@ -27,6 +27,7 @@ class GuardedMorph(Morph):
     most_false_positives: float
     most_false_negatives: float
     regained: float
+    overshoot: float
     most_moved: float
     halvings: int
 
@@ -35,6 +36,7 @@ class GuardedMorph(Morph):
         check_number("method.held_back", self.held_back, 0, 0.5)
         for key in ("most_false_positives", "most_false_negatives", "regained"):
             check_number(f"method.{key}", getattr(self, key), 0, 1)
+        check_number("method.overshoot", self.overshoot, 1)
         check_number("method.most_moved", self.most_moved, 0)
         check_whole("method.halvings", self.halvings, 0, 20)
 
@@ -43,7 +45,7 @@ class GuardedMorph(Morph):
         first, vector = distinct(self.initial.features)
         held = rng.permutation(len(first))[: min(_MOST_HELD_BACK, int(self.held_back * len(first)))]
         self.memory |= {"held": first[held], "replayable": np.flatnonzero(~np.isin(vector, held))}
-        self.memory["highest_share"] = np.zeros(1)
+        self.memory["shares"] = np.zeros(0)
         self._set_anchor()
 
     def replayable(self) -> np.ndarray:
@@ -55,32 +57,43 @@ class GuardedMorph(Morph):
 
     def self_train(self, month: Month, odds: np.ndarray) -> Update:
         before = self.model.arrays
-        self.model.arrays = {name: self.memory[f"anchor/{name}"] for name in before}
+        self.model.arrays = anchor = {name: self.memory[f"anchor/{name}"] for name in before}
         anchored = (self.odds(month.features) > 0).mean()
-        self.memory["highest_share"] = self.memory["highest_share"].clip(anchored)
+        allowed, flagged = self._allowance(anchored), odds > 0
+        if flagged.mean() > anchored + self.overshoot * allowed:
+            self.model.arrays = _between(anchor, before, 1 / 2)
+            return Update(note=f"earlier updates halved: {_too_many(flagged, anchored, allowed)}")
         self.model.arrays = before
         update = super().self_train(month, odds)
-        if not update.pseudo_labels or not (harm := self._harm(odds > 0, self.odds(month.features), anchored)):
+        if not update.pseudo_labels or not (harm := self._harm(flagged, self.odds(month.features), anchored, allowed)):
             return update
         whole = self.model.arrays
         for part in (2**halving for halving in range(1, self.halvings + 1)):
-            self.model.arrays = {name: np.asarray(old + (whole[name] - old) / part) for name, old in before.items()}
-            if not self._harm(odds > 0, self.odds(month.features), anchored):
+            self.model.arrays = _between(before, whole, 1 / part)
+            if not self._harm(flagged, self.odds(month.features), anchored, allowed):
                 return Update(update.pseudo_labels, f"cut to 1/{part}: in full {harm}")
         self.model.arrays = before
         return Update(note=f"undone: {harm}")
 
-    def _harm(self, before: np.ndarray, odds: np.ndarray, anchored: float) -> str:
-        """Why the update must go, or "". `before` is the month's verdicts without it, `anchored` the anchor's share."""
+    def _allowance(self, anchored: float) -> float:
+        """The share of rows that may be flagged beyond the anchor's share: a part of what the anchor has lost.
+
+        The loss is averaged over the last months, or updates would pile up in those with little malware.
+        """
+        shares = self.memory["shares"] = np.append(self.memory["shares"], anchored)
+        usual = min(self.initial.labels.mean(), _MOST_UNSEEN * shares.max())
+        return float(self.regained * max(0, usual - shares[-_RECENT_MONTHS:].mean()))
+
+    def _harm(self, before: np.ndarray, odds: np.ndarray, anchored: float, allowed: float) -> str:
+        """Why an update must go, or "". `before` is the month's verdicts without it, and `odds` its own."""
         if not np.isfinite(odds).all():
             return "training diverged"
         limits = {"benign": self.most_false_positives, "malware": self.most_false_negatives}
         for (name, limit), now, then in zip(limits.items(), self._errors(), self.memory["errors"], strict=True):
             if now > then + limit:
                 return f"it is wrong on {now:.1%} of the held-back {name} rows, and the anchor on {then:.1%}"
-        after, usual = odds > 0, min(self.initial.labels.mean(), _MOST_UNSEEN * self.memory["highest_share"][0])
-        if after.mean() > (most := max(before.mean(), anchored + self.regained * max(0, usual - anchored))):
-            return f"it flags {after.mean():.1%} of the month, the anchor {anchored:.1%}, and the limit is {most:.1%}"
+        if (after := odds > 0).mean() > anchored + allowed:
+            return _too_many(after, anchored, allowed)
         if (moved := (after != before).sum()) > self.most_moved * before.sum():
             return f"it changes {moved} verdicts in a month with {before.sum()} flagged rows"
         return ""
@@ -94,3 +107,11 @@ class GuardedMorph(Morph):
     def _set_anchor(self) -> None:
         self.memory |= {f"anchor/{name}": array for name, array in self.model.arrays.items()}
         self.memory["errors"] = self._errors()
+
+
+def _between(start: Arrays, end: Arrays, part: float) -> Arrays:
+    return {name: np.asarray(first + part * (end[name] - first)) for name, first in start.items()}
+
+
+def _too_many(flagged: np.ndarray, anchored: float, allowed: float) -> str:
+    return f"it flags {flagged.mean():.1%} of the month, the anchor {anchored:.1%}, and the limit is {anchored + allowed:.1%}"

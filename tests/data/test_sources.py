@@ -24,9 +24,21 @@ def write_bodmas(folder, stem="bodmas", rows_each=2):
     features[:, :60] = 3 * rng.normal(size=(12, 60))[number] + rng.normal(size=(len(number), 60))
     features[:, 626] = rng.uniform(1e9, 1.6e9, len(number))
     np.savez_compressed(folder / f"{stem}.npz", X=features, y=(names[number] != "").astype(int))
-    lines = [f"{row:064x},2020-01-01 08:46:39+00:00,{name}" for row, name in enumerate(names[number])]
+    times = ["2019-08-29 08:46:39+00:00", "2019-10-01 01:00:00.25+02:00", "2019-10-09 00:00:00+00:00", "2020-09-30"]
+    lines = [f"{row:064x},{times[row % 4]},{name}" for row, name in enumerate(names[number])]
     (folder / f"{stem}_metadata.csv").write_text("\n".join(["sha,timestamp,family", *lines, ""]))
     return names[number]
+
+
+def test_bodmas_by_month(tmp_path):
+    families = write_bodmas(tmp_path, rows_each=40)
+    common = [f"data_dir={tmp_path}", "recipe.batch_size=16"]
+    splits = load_splits(resolve(config("data=bodmas_temporal", *common)))
+    assert (len(splits.train.labels), splits.detection) == ((np.arange(len(families)) % 4 < 2).sum(), True)
+    assert [period.split for period in splits.months] == ["validation", *["test"] * 11]
+    metrics = train(tmp_path / "run", "data=bodmas_families_temporal", "data.top_families=8", "method=morse", *common)
+    assert [line["month"] for line in read_csv(tmp_path / "run/months.csv")] == ["2019-10", "2020-09"]
+    assert metrics["months/mean_recall"] > 0.9 > metrics["months/mean_precision"], "new families cost precision"
 
 
 def test_the_bodmas_command(tmp_path):

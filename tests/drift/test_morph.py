@@ -53,7 +53,7 @@ def test_the_guard_undoes_poisoned_updates_and_says_why(tmp_path, months, monkey
         ([0.01, 0.1], range(12), ""),
         ([0.03, 0.1], range(12), "3.0% of the held-back benign"),
         ([0.01, 0.2], range(12), "20.0% of the held-back malware"),
-        ([0.01, 0.1], range(16), "flags 16.0% of the month, the anchor 10.0%, and the limit is 14.0%"),
+        ([0.01, 0.1], range(16), "flags 16.0% of the month, the anchor 10.0%, and the limit is 15.0%"),
         ([0.01, 0.1], range(2, 13), "changes 5 verdicts"),
     ],
 )
@@ -62,8 +62,8 @@ def test_each_check(errors, flagged, reason):
     options = resolve(config("method=morph"))["method"]
     guard = GuardedMorph(**{key: value for key, value in options.items() if key not in ("name", "_target_", "relabel")})
     guard.initial, guard._errors = Labelled(None, np.array([0, 0, 0, 0, 1]), None), lambda: errors
-    guard.memory = {"errors": [0.01, 0.1], "highest_share": [0.2]}
-    harm = guard._harm(np.arange(100) < 10, np.isin(range(100), flagged) - 0.5, 0.1)
+    guard.memory = {"errors": [0.01, 0.1], "shares": np.array([0.2, 0.15, 0.1, 0.05])}
+    harm = guard._harm(np.arange(100) < 10, np.isin(range(100), flagged) - 0.5, 0.1, guard._allowance(0.1))
     assert reason in harm and bool(reason) == bool(harm)
 
 

@@ -66,7 +66,6 @@ def test_monthly_methods_on_two_processes(tmp_path, months):
     same = [
         *months,
         "labels_per_month=7",
-        "recipe.dropout=0",
         "trainer.precision=32",
         "data.test_months=2020-03..2020-04",
     ]
