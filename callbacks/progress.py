@@ -1,12 +1,13 @@
 """How far a run has come, and how long its epochs take."""
 
-import sys
 import time
 from statistics import fmean
 
 import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
 from tqdm import tqdm
+
+from datamodules.progress import progress
 
 
 class Progress(Callback):
@@ -17,12 +18,8 @@ class Progress(Callback):
     def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if self.bar is not None:
             return
-        self.bar = tqdm(
-            total=trainer.max_epochs,
-            initial=trainer.current_epoch,
-            unit="epoch",
-            disable=not trainer.is_global_zero,
-            mininterval=0.2 if sys.stderr.isatty() else 20,
+        self.bar = progress(
+            trainer.max_epochs, "epoch", initial=trainer.current_epoch, disable=not trainer.is_global_zero
         )
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:

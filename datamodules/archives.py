@@ -15,20 +15,37 @@ import numpy as np
 from zlib_ng import gzip_ng, zlib_ng
 
 from datamodules.errors import InputError
+from datamodules.samples import compact
+from datamodules.stored_rows import Features, StoredRows
 
+_MAPPED_FROM = 2**28
 _GZIP_HEADER = b"\x1f\x8b\x08" + bytes(7)
 _DAMAGE: Any = ValueError, KeyError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error, zlib_ng.error
 
 
-def read_arrays(file: Path, *layouts: Sequence[str], optional: Sequence[str] = ()) -> dict[str, np.ndarray]:
-    """The arrays of the first layout whose keys are all in the archive."""
+def read_arrays(
+    file: Path, *layouts: Sequence[str], optional: Sequence[str] = (), unread: Sequence[str] = ()
+) -> dict[str, np.ndarray]:
+    """The arrays of the first layout whose keys are all in the archive, without those in `unread`."""
     with _opened(file) as archive:
         found = list(archive)
         for keys in layouts:
             if set(keys) <= set(found):
-                return {key: archive[key] for key in [*keys, *optional] if key in found}
+                return {key: archive[key] for key in [*keys, *optional] if key in found and key not in unread}
     expected = " or ".join(", ".join(keys) for keys in layouts)
     raise InputError(f"{file} needs the keys {expected}, but has {', '.join(found) or 'none'}.")
+
+
+def read_matrix(file: Path, *keys: str) -> Features:
+    """The first of these matrices that the archive has, checked by `compact`. A large one stays a mapped file."""
+    with _opened(file) as archive:
+        key = next((key for key in keys if key in archive), keys[0])
+        large = key in archive and archive.zip.getinfo(f"{key}.npy").file_size > _MAPPED_FROM
+    mapped = map_matrix(file, key) if large else None
+    if mapped is None:
+        return compact(read_arrays(file, [key])[key], f"{file}: {key}")
+    checked = compact(np.asarray(mapped), f"{file}: {key}")
+    return checked if checked.dtype == np.uint8 else StoredRows.joining([mapped])
 
 
 def read_bits(file: Path, key: str) -> tuple[np.ndarray, int]:

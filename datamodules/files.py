@@ -4,7 +4,7 @@ import csv
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -58,13 +58,19 @@ def write_text(path: Path, text: str) -> None:
         draft.write_text(text, encoding="utf-8")
 
 
-def write_csv(path: Path, columns: Mapping[str, Iterable[object]]) -> None:
-    """Write columns atomically. Text that a spreadsheet would run gets a leading apostrophe."""
-    cells = (map(_inert, column) for column in columns.values())
+@contextmanager
+def csv_writer(path: Path, header: Iterable[str]) -> Iterator[Callable[[Iterable[Iterable[object]]], None]]:
+    """A function that adds rows to an atomic file. Text that a spreadsheet would run gets a leading apostrophe."""
     with atomic(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
-        writer.writerow(map(_inert, columns))
-        writer.writerows(zip(*cells, strict=True))
+        writer.writerow(map(_inert, header))
+        yield lambda rows: writer.writerows(map(_inert, row) for row in rows)
+
+
+def write_csv(path: Path, columns: Mapping[str, Iterable[object]]) -> None:
+    """Write whole columns as `csv_writer` does."""
+    with csv_writer(path, columns) as write_rows:
+        write_rows(zip(*columns.values(), strict=True))
 
 
 def _inert(cell: object) -> object:

@@ -22,14 +22,13 @@ class _BadLine(Exception):
 def map_lines(file: Path, kind: type, work: Callable[[list[Any]], Any], jobs: int | None = None) -> Iterator[Any]:
     """`work` of each batch of lines, in order. A line is decoded as `kind`, and blank ones are skipped."""
     lines = 0
-    for _, result in in_workers(partial(_decode, kind, work), _batches(file), jobs):
-        try:
-            count, made = result.result()
-        except _BadLine as error:
-            number, reason = error.args
-            raise InputError(f"{file}, line {lines + number}: {reason}. Is it cut short, or of another kind?") from None
-        lines += count
-        yield made
+    try:
+        for count, made in in_workers(partial(_decode, kind, work), _batches(file), jobs):
+            lines += count
+            yield made
+    except _BadLine as error:
+        number, reason = error.args
+        raise InputError(f"{file}, line {lines + number}: {reason}. Is it cut short, or of another kind?") from None
 
 
 def _batches(file: Path) -> Iterator[bytes]:

@@ -38,18 +38,27 @@ class Table:
         if twice := [name for name, count in Counter(self.columns).items() if count > 1]:
             raise InputError(f"{file} has several columns named {twice[0]!r}. Give each its own name.")
         self._cells = dict(zip(self.columns, cells.columns, strict=True))
+        self._by_folded = {_folded(name): name for name in reversed(self.columns)}
 
     def __del__(self) -> None:
         self._cells.clear()
         pa.default_memory_pool().release_unused()  # Arrow would hold the file's memory through training.
 
+    def has(self, name: str) -> bool:
+        return _folded(name) in self._by_folded
+
+    def choose(self, key: str, given: object, usual: Sequence[str]) -> str:
+        """The column that the setting `key` names, or else the first of the `usual` ones."""
+        if given is None and not any(map(self.has, usual)):
+            raise InputError(f"{self.file} has no column {' or '.join(usual)}. Name the one to use with {key}=NAME.")
+        return self.column(next(filter(self.has, usual)) if given is None else str(given))
+
     def column(self, name: str) -> str:
         """The file's spelling of the column `name`."""
         if name in self._cells:
             return name
-        for found in self.columns:
-            if _folded(found) == _folded(name):
-                return found
+        if _folded(name) in self._by_folded:
+            return self._by_folded[_folded(name)]
         shown = self.columns if len(self.columns) <= 12 else [*self.columns[:6], "...", *self.columns[-6:]]
         raise InputError(f"{self.file} has no column {name!r}. Its columns are: {', '.join(map(repr, shown))}.")
 
@@ -125,7 +134,8 @@ class Table:
         return text.cast(pa.float64())
 
     def _has_dots(self, name: str) -> bool:
-        return bool(pc.any(pc.match_substring(self._text(name), ".")).as_py())
+        cells = self._cells[name]
+        return pa.types.is_string(cells.type) and bool(pc.any(pc.match_substring(cells, ".")).as_py())
 
 
 def _folded(name: str) -> str:

@@ -7,11 +7,9 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
-from pebble import ProcessPool
-
-Item = TypeVar("Item")
+from pebble import CONSTS, ProcessPool
 
 
 def core_count() -> int:
@@ -19,28 +17,32 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def in_workers(
-    work: Callable[[Item], Any],
-    items: Iterable[Item],
-    jobs: int | None = None,
-    seconds: float | None = None,
-    set_up: Callable[[], None] | None = None,
-) -> Iterator[tuple[Item, Future[Any]]]:
-    """Each item with its result. Only a few are under way at once, so memory does not grow with their number.
-
-    A worker that takes more than `seconds` for an item, or dies, is replaced, and that item's future raises.
-    """
-    jobs, waiting = jobs or core_count(), iter(items)
+def new_pool(jobs: int, set_up: Callable[[], None] | None = None) -> ProcessPool:
+    """A started pool. It replaces a worker that dies or overruns a task's timeout, and fails that task alone."""
+    CONSTS.sleep_unit = 0.02  # How often it looks at its workers, and so how long closing it takes.
     # A fork needs no imports, and no `__main__` guard in the caller's script. It is safe on Linux alone.
     context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-    pool, running = ProcessPool(jobs, initializer=set_up, context=context), deque[tuple[Item, Future[Any]]]()
+    pool = ProcessPool(jobs, initializer=set_up, context=context)
+    if not pool.active:  # Asking starts it.
+        raise RuntimeError("No worker process could be started.")
+    return pool
+
+
+def close_pool(pool: ProcessPool) -> None:
+    """End the workers, whatever they are doing."""
+    pool.stop()
+    pool.join()
+
+
+def in_workers(work: Callable[[Any], Any], items: Iterable[Any], jobs: int | None = None) -> Iterator[Any]:
+    """`map(work, items)`. Only a few are under way at once, so memory does not grow with their number."""
+    jobs, waiting = jobs or core_count(), iter(items)
+    pool, running = new_pool(jobs), deque[Future[Any]]()
     try:
         while True:
-            more = islice(waiting, 3 * jobs - len(running))
-            running.extend((item, pool.schedule(work, [item], timeout=seconds)) for item in more)
+            running.extend(pool.schedule(work, [item]) for item in islice(waiting, 3 * jobs - len(running)))
             if not running:
                 return
-            yield running.popleft()
+            yield running.popleft().result()
     finally:
-        pool.stop()
-        pool.join()
+        close_pool(pool)

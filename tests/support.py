@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
+import distlib
 import numpy as np
 import pytest
 from hydra import compose, initialize_config_module
@@ -146,3 +147,17 @@ def ember_lines(labels, months, families, first=0):
         own = {"sha256": f"{number:064x}", "label": int(label), "appeared": month, "avclass": family}
         lines.append(json.dumps(record | own | {"general": record["general"] | {"size": number + 1}}))
     return lines
+
+
+def launcher(name, patches=(), cut=None):
+    """One of distlib's harmless Windows launchers, with hex written at some offsets and its tail cut off."""
+    content = bytearray((Path(distlib.__file__).parent / name).read_bytes())
+    for offset, text in patches:
+        content[offset : offset + len(text) // 2] = bytes.fromhex(text)
+    return bytes(content[:cut])
+
+
+def malfit_command(*arguments, **options):
+    return subprocess.run(
+        [sys.executable, "-m", "malfit", *map(str, arguments)], capture_output=True, text=True, **options
+    )

@@ -10,6 +10,7 @@ from datamodules.features.hashing import hashed
 from datamodules.features.records import Record
 
 WIDTHS = {"ember_v1": 2351, "ember_v2": 2381}
+NAMES = {width: name for name, width in WIDTHS.items()}
 ENTRY_NAME = slice(843, 893)
 _DIRECTORIES = 15
 

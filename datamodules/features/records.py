@@ -83,6 +83,17 @@ class Directory(Struct, gc=False):
     virtual_address: int
 
 
+class Structure(Struct, gc=False):
+    """The fields of a `Record` that come from parsing, in its order."""
+
+    general: General
+    header: Header = field(default_factory=Header)
+    section: Sections = field(default_factory=Sections)
+    imports: dict[str, list[str]] = field(default_factory=dict)
+    exports: list[str] = field(default_factory=list)
+    datadirectories: list[Directory] = field(default_factory=list)
+
+
 class Record(Struct, gc=False, omit_defaults=True):
     """Version 1 has no `datadirectories`. `label` is 0 for benign, 1 for malware and -1 for unknown."""
 

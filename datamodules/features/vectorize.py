@@ -2,33 +2,40 @@
 
 import struct
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm
 
 from datamodules.errors import InputError
-from datamodules.features.ember_vector import WIDTHS, vectorize
+from datamodules.features.ember_vector import NAMES, WIDTHS, vectorize
 from datamodules.features.records import Record
+from datamodules.files import existing_file
 from datamodules.jsonl import map_lines
+from datamodules.progress import progress
 from datamodules.spool import write_npz
 
 
-def vectorize_files(files: Sequence[Path], out: Path, jobs: int | None = None) -> int:
+def vectorize_files(files: Sequence[str | Path] | str | Path, out: str | Path, jobs: int | None = None) -> int:
     """Write `X`, `y` (-1 where unlabelled), `sha256`, `months` and `families`, and return the number of rows."""
-    return write_npz(out, record_batches(files, jobs))
+    if Path(out).suffix.lower() != ".npz":
+        raise InputError(f"{out} must end in .npz.")
+    paths = [existing_file("JSONL", file) for file in ([files] if isinstance(files, str | Path) else files)]
+    batches = record_batches(paths, jobs)
+    first = next(batches)
+    return write_npz(Path(out), chain([first], batches), features=np.array(NAMES[first["X"].shape[1]]))
 
 
 def record_batches(files: Sequence[Path], jobs: int | None = None) -> Iterator[dict[str, np.ndarray]]:
     """Those arrays for a few hundred records at a time. All records must be of one version."""
     widths: set[int] = set()
-    with tqdm(unit=" records", disable=None, leave=False) as progress:
+    with progress(None, " records") as bar:
         for file in files:
             for found, batch in map_lines(file, Record, _arrays, jobs):
                 if len(widths := widths | found) > 1:
                     raise InputError(f"{file}: records of EMBER versions 1 and 2 cannot be mixed. Their widths differ.")
                 if found:
-                    progress.update(len(batch["y"]))
+                    bar.update(len(batch["y"]))
                     yield batch
     if not widths:
         raise InputError(f"There are no records in {', '.join(map(str, files))}.")

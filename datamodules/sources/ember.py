@@ -12,7 +12,7 @@ import numpy as np
 from datamodules.archives import map_matrix, read_arrays
 from datamodules.cache import derived
 from datamodules.errors import InputError, check_choice
-from datamodules.features.ember_vector import ENTRY_NAME, WIDTHS
+from datamodules.features.ember_vector import ENTRY_NAME, NAMES, WIDTHS
 from datamodules.features.vectorize import vectorize_files
 from datamodules.files import find_file
 from datamodules.samples import FeatureSpace, Samples, joined, row_blocks
@@ -25,7 +25,6 @@ _ORIGIN = "Download and unpack it from https://github.com/elastic/ember."
 _FOLDERS = {"2017": "ember", "2017_2": "ember_2017_2", "2018": "ember2018"}
 _SHARDS = {"train": [f"train_features_{number}" for number in range(6)], "test": ["test_features"]}
 _ENDINGS = [f".jsonl{ending}" for ending in ("", ".gz", ".bz2", ".xz", ".zst")]
-_SPACES = {width: name for name, width in WIDTHS.items()}
 
 
 def read(data_dir: str, release: str | int, cache_dir: str | None = None) -> Samples:
@@ -82,7 +81,7 @@ def map_dat(file: Path, rows: int, widths: Sequence[int]) -> np.ndarray:
 def space_of(features: np.ndarray) -> FeatureSpace:
     """EMBER's version by the width, and its dialect: a patched vectoriser has one token for any entry name."""
     tokens = np.abs(features[:: max(1, len(features) // 2000), ENTRY_NAME]).sum(1)
-    return FeatureSpace(_SPACES[features.shape[1]] + "_patched" * bool((tokens == 1).all()), gaps=True)
+    return FeatureSpace(NAMES[features.shape[1]] + "_patched" * bool((tokens == 1).all()), gaps=True)
 
 
 def labelled_rows(space: FeatureSpace, matrix: np.ndarray, y: np.ndarray, **columns: Any) -> Samples:
@@ -98,7 +97,7 @@ def _from_records(file: Path, cache_dir: str | None) -> Samples:
     y, ids, months, families = read_arrays(archive, ["y", "sha256", "months", "families"]).values()
     matrix = map_matrix(archive, "X")
     assert matrix is not None
-    space = FeatureSpace(_SPACES[matrix.shape[1]], gaps=True)
+    space = FeatureSpace(NAMES[matrix.shape[1]], gaps=True)
     return labelled_rows(space, matrix, y, ids=ids, months=months, families=families)
 
 

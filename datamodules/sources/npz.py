@@ -6,26 +6,33 @@ from typing import Any
 
 import numpy as np
 
-from datamodules.archives import read_arrays
+from datamodules.archives import read_arrays, read_matrix
 from datamodules.errors import InputError
 from datamodules.files import existing_file
-from datamodules.samples import FeatureSpace, Samples, compact
+from datamodules.samples import FeatureSpace, Samples
 
 _SPLIT = ("X_train", "y_train", "X_test", "y_test")
 _TEXTS = {"sha256": "ids", "families": "families", "months": "months"}
 
 
-def read(path: str | None, clean_path: str | None = None) -> Samples:
-    """Read `path`. `clean_path` may name an archive whose `y_train` holds the true training labels."""
+def read(path: str | None, clean_path: str | None = None, features: str | None = None) -> Samples:
+    """Read `path`. `clean_path` may name an archive whose `y_train` holds the true training labels.
+
+    `features` names the feature set, as does an array of that key.
+    """
     file = existing_file("data.path", path)
-    arrays = read_arrays(file, _SPLIT, ("X", "y"), optional=list(_TEXTS))
-    if "X" in arrays:
-        train, test = _samples(file, arrays, "X", "y"), None
+    arrays = read_arrays(file, _SPLIT, ("X", "y"), optional=[*_TEXTS, "features"], unread=["X", "X_train", "X_test"])
+    space = FeatureSpace(str(features or arrays.get("features", "npz")))
+    if "y" in arrays:
+        train, test = _samples(file, space, arrays, "X", "y"), None
         for key in _TEXTS.keys() & arrays.keys():
             texts: dict[str, Any] = {_TEXTS[key]: _texts(arrays[key], f"{file}: {key}", len(train.labels))}
             train = replace(train, **texts)
     else:
-        train, test = _samples(file, arrays, "X_train", "y_train"), _samples(file, arrays, "X_test", "y_test")
+        train, test = (
+            _samples(file, space, arrays, "X_train", "y_train"),
+            _samples(file, space, arrays, "X_test", "y_test"),
+        )
         if test.features.shape[1] != train.features.shape[1]:
             raise InputError(
                 f"{file}: X_train has {train.features.shape[1]} columns and X_test {test.features.shape[1]}."
@@ -40,10 +47,10 @@ def read(path: str | None, clean_path: str | None = None) -> Samples:
     return replace(train, test=test).labelled()
 
 
-def _samples(file: Path, arrays: dict[str, np.ndarray], x: str, y: str) -> Samples:
-    features = compact(arrays.pop(x), f"{file}: {x}")
+def _samples(file: Path, space: FeatureSpace, arrays: dict[str, np.ndarray], x: str, y: str) -> Samples:
+    features = read_matrix(file, x)
     labels = _labels(arrays[y], f"{file}: {y}", len(features))
-    return Samples(FeatureSpace("npz"), features, labels, np.arange(len(labels)))
+    return Samples(space, features, labels, np.arange(len(labels)))
 
 
 def _labels(labels: np.ndarray, where: str, rows: int) -> np.ndarray:

@@ -114,4 +114,5 @@ def _between(start: Arrays, end: Arrays, part: float) -> Arrays:
 
 
 def _too_many(flagged: np.ndarray, anchored: float, allowed: float) -> str:
-    return f"it flags {flagged.mean():.1%} of the month, the anchor {anchored:.1%}, and the limit is {anchored + allowed:.1%}"
+    limit = anchored + allowed
+    return f"it flags {flagged.mean():.1%} of the month, the anchor {anchored:.1%}, and the limit is {limit:.1%}"

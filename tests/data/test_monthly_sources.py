@@ -130,3 +130,17 @@ def test_ember2024_with_every_row_twice(tmp_path):
     np.tile(np.arange(2, dtype="i4")[::-1], 4).tofile(folder / "y_test.dat")
     with pytest.raises(InputError, match="differ in their labels"):
         splits_of("ember2024_temporal", tmp_path)
+
+
+@pytest.mark.parametrize("as_dat", [False, True])
+def test_ember_as_given_and_by_family(records, as_dat):
+    shard = records / "ember_2017_2/train_features_1.jsonl"
+    shard.write_text(shard.read_text().replace('"zbot"', '"ramnit"', 2).replace('"zbot"', '""'))
+    if as_dat:
+        to_dat(shard.parent)
+    options = ["data=ember", "data.release=2017_2", f"data_dir={records}"]
+    splits = load_splits(resolve(config(*options)))
+    assert (splits.names.tolist(), len(splits.train.ids), len(splits.test.ids)) == (["benign", "malware"], 42, 8)
+    splits = load_splits(resolve(config(*options, "data.target=family")))
+    assert (splits.names.tolist(), np.bincount(splits.train.labels).tolist()) == (["ramnit", "zbot"], [1, 17])
+    assert train(records / "run", *options, "method=vanilla")["test/accuracy"] >= 0.5

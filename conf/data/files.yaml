@@ -1,0 +1,16 @@
+# python train.py data=files data.path=FOLDER
+defaults: [shared/given, _self_]
+name: files
+path: null  # a folder of executables; without data.labels, one subfolder for each class
+labels: null  # a CSV or Parquet table that labels them
+id: null  # its column of SHA-256s, paths or names; null looks for the usual headings
+label: null  # its column of labels; null takes label or family
+features: ember_v2  # or morse_1024
+reader:
+  _target_: datamodules.sources.executables.read
+  path: ${data.path}
+  labels: ${data.labels}
+  label: ${data.label}
+  id: ${data.id}
+  features: ${data.features}
+  cache_dir: ${cache_dir}

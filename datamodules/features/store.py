@@ -1,0 +1,52 @@
+"""What has been extracted, by content hash: a cache, and the journal from which an extraction resumes."""
+
+import sqlite3
+import threading
+import time
+from pathlib import Path
+
+from datamodules.errors import InputError
+
+_TABLE = "extracted_1"  # Count up whenever extraction gives other values.
+
+
+class Store:
+    """Bytes by SHA-256, in SQLite. Threads share it, and at most a second's work is lost with the process."""
+
+    def __init__(self, file: Path) -> None:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.touch(0o600)
+        self._lock, self._saved_at = threading.Lock(), time.monotonic()
+        self._waiting: list[tuple[str, bytes]] = []
+        try:
+            self._database = sqlite3.connect(file, timeout=600, check_same_thread=False)
+            self._database.execute("PRAGMA page_size = 16384")
+            self._database.execute(f"CREATE TABLE IF NOT EXISTS {_TABLE} (sha256 TEXT PRIMARY KEY, value BLOB)")
+        except sqlite3.Error as error:
+            raise InputError(
+                f"{file} cannot be used: {error}. It holds only work in progress, so delete it."
+            ) from error
+
+    def get(self, sha256: str) -> bytes | None:
+        with self._lock:
+            found = self._database.execute(f"SELECT value FROM {_TABLE} WHERE sha256 = ?", [sha256]).fetchone()
+        return found and found[0]
+
+    def put(self, sha256: str, value: bytes) -> None:
+        with self._lock:
+            self._waiting.append((sha256, value))
+            if time.monotonic() > self._saved_at + 1:
+                self._save()
+
+    def close(self) -> None:
+        with self._lock:
+            self._save()
+            self._database.close()
+
+    def _save(self) -> None:
+        try:
+            with self._database:
+                self._database.executemany(f"INSERT OR REPLACE INTO {_TABLE} VALUES (?, ?)", self._waiting)
+        except sqlite3.Error as error:
+            raise OSError(f"Extracted features cannot be stored: {error}") from error
+        self._waiting, self._saved_at = [], time.monotonic()
