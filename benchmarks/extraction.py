@@ -44,9 +44,7 @@ def time_extraction(source: Path, scratch: Path) -> None:
         os.sched_setaffinity(0, cores[:count])
         start, whole = (min(measure([*extract, str(path)]).seconds for _ in range(3)) for path in (smallest, folder))
         work = whole - start
-        print(
-            f"{count} cores: one file {start:.2f} s; all {work:.2f} s more = {work / bare:.2f} x, {megabytes / work:.0f} MB/s"
-        )
+        print(f"{count} cores: one file {start:.2f} s; all {work:.2f} s more = {work / bare:.2f} x")
 
 
 def time_vectorizing(records: Path, scratch: Path) -> None:

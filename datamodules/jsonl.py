@@ -1,5 +1,6 @@
 """Large JSONL files, plain or compressed, parsed on all cores."""
 
+import io
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -23,7 +24,7 @@ def map_lines(file: Path, kind: type, work: Callable[[list[Any]], Any], jobs: in
     """`work` of each batch of lines, in order. A line is decoded as `kind`, and blank ones are skipped."""
     lines = 0
     try:
-        for count, made in in_workers(partial(_decode, kind, work), _batches(file), jobs):
+        for count, made in in_workers(partial(_decode, file, kind, work), _batches(file), jobs):
             lines += count
             yield made
     except _BadLine as error:
@@ -31,25 +32,32 @@ def map_lines(file: Path, kind: type, work: Callable[[list[Any]], Any], jobs: in
         raise InputError(f"{file}, line {lines + number}: {reason}. Is it cut short, or of another kind?") from None
 
 
-def _batches(file: Path) -> Iterator[bytes]:
+def _batches(file: Path) -> Iterator[bytes | slice]:
+    """Whole lines; or for a plain file where they are, since a worker reads faster than it can be sent them."""
     try:
         with xopen(file, "rb", threads=0) as stream:
-            while start := stream.read(_BATCH_BYTES):
+            plain, size = isinstance(getattr(stream, "raw", None), io.FileIO), file.stat().st_size
+            while (first := stream.tell()) < size if plain else (start := stream.read(_BATCH_BYTES)):
+                if plain:
+                    stream.seek(_BATCH_BYTES, io.SEEK_CUR)
                 if len(rest := stream.readline(MOST_LINE_BYTES)) == MOST_LINE_BYTES:
                     raise InputError(f"{file} has a line of more than {MOST_LINE_BYTES // 2**20} MB.")
-                yield start + rest
+                yield slice(first, stream.tell()) if plain else start + rest
     except InputError:
         raise
     except Exception as error:  # Each decompressor has errors of its own.
         raise InputError(f"{file} cannot be read: {error}") from error
 
 
-def _decode(kind: type, work: Callable[[list[Any]], Any], batch: bytes) -> tuple[int, Any]:
+def _decode(file: Path, kind: type, work: Callable[[list[Any]], Any], batch: bytes | slice) -> tuple[int, Any]:
+    if isinstance(batch, slice):
+        with file.open("rb") as stream:
+            batch = stream.read(batch.stop - stream.seek(batch.start))
     decode, records = msgspec.json.Decoder(kind).decode, []  # type: ignore[var-annotated]
-    lines = batch.removeprefix(b"\xef\xbb\xbf").removesuffix(b"\n").split(b"\n")
+    lines = io.BytesIO(batch.removeprefix(b"\xef\xbb\xbf")).readlines()
     for number, line in enumerate(lines, 1):
         try:
-            if line and not line.isspace():
+            if not line.isspace():
                 records.append(decode(line))
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise _BadLine(number, str(error)) from None

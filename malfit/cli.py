@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from datamodules.errors import InputError
+from datamodules.memory import reuse_freed_memory
 
 
 def main() -> None:
@@ -22,6 +23,7 @@ def main() -> None:
         return
     options = vars(_parser().parse_args())
     gc.set_threshold(100_000)  # Imports make many objects that live to the end.
+    reuse_freed_memory()
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # So that clean-ups run.
     try:
         print(options.pop("run")(**options))

@@ -1,7 +1,4 @@
-"""Choices that depend on the machine: precision and memory."""
-
-import ctypes
-import platform
+"""Choices that depend on the machine: the precision of products."""
 
 import torch
 from torch import nn
@@ -35,12 +32,3 @@ def set_cpu_precision(network: nn.Module, precision: str) -> nn.Module:
             if precision == "bf16":
                 layer.weight.data = layer.weight.data.to(torch.bfloat16)
     return network
-
-
-def reuse_freed_memory() -> None:
-    """Stop glibc from returning each step's tensors to the system, only to fault them in again."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_max = -1, -4  # From malloc.h.
-        libc = ctypes.CDLL(None)
-        libc.mallopt(mmap_max, 0)
-        libc.mallopt(trim_threshold, 2**30)

@@ -17,6 +17,7 @@ from callbacks.curves import Curves
 from callbacks.progress import Stopwatch
 from callbacks.stopping import StopRequest
 from datamodules.errors import check_whole
+from datamodules.memory import reuse_freed_memory
 from datamodules.training_rows import TrainingRows
 from lightning_modules import backbones
 from lightning_modules.backbones.classifier import network_arrays
@@ -26,7 +27,7 @@ from lightning_modules.replicas import Replicas
 from lightning_modules.saved_model import Learned
 from lightning_modules.settings import Settings
 from training.config import Config, bound_target
-from training.hardware import reuse_freed_memory, set_cpu_precision
+from training.hardware import set_cpu_precision
 from training.prepared import Prepared
 from training.ranks import Place, lead_job
 from training.trainers import Trainers, claim_gpu

@@ -1,9 +1,8 @@
 """`python -m training.warm_up` compiles and caches the CPU kernels, which a first run would otherwise wait for."""
 
-import numpy as np
 import torch
 
-from datamodules.features import byte_counts
+from datamodules.features.extraction import MORSE, vectors
 from lightning_modules.augment import Marginals
 from lightning_modules.backbones.mlp import MLP
 from lightning_modules.cpu.adam import Adam
@@ -18,7 +17,7 @@ def main() -> None:
             rows = Marginals(torch.eye(128, dtype=dtype), seed=0).views((torch.arange(8), 0.1))
             network(rows).sum().backward()
         Adam(network.parameters()).step()
-    byte_counts.count(np.frombuffer(b"MZ", np.uint8), for_morse=True)
+    list(vectors([__file__], MORSE, 1, None))
 
 
 if __name__ == "__main__":

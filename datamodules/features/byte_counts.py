@@ -1,77 +1,76 @@
-"""What is counted in a file's bytes, whether or not it is an executable."""
+"""Histograms and entropies of a file's bytes, whether or not it is an executable."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numba
 import numpy as np
 
-from datamodules.features.records import Strings
-
-WINDOW, STEP, SHORTEST_STRING = 2048, 1024, 5
+WINDOW, STEP = 2048, 1024
+_STRIDE = 4 * STEP
 # -p log2 p for each count in a window. EMBER divides by 2,048 even in a shorter file.
 _SHARES = np.arange(1, WINDOW + 1, dtype=np.float32) / WINDOW
 _TERMS = np.r_[np.float32(0), -_SHARES * np.log2(_SHARES)]
 compiled: Callable[..., Any] = numba.njit(cache=True, nogil=True)
 
 
-def count(content: np.ndarray, for_morse: bool) -> tuple[tuple[list[int], list[int], Strings], list[int] | None]:
-    """A record's `histogram`, `byteentropy` and `strings`; and on request MORSE's two 16 x 16 grids, end to end."""
-    histogram, nibbles, entropies = _windows(content, _TERMS)
-    by_entropy = _grid(np.minimum(15, (2 * entropies).astype(int)), nibbles)
-    counts = histogram.tolist(), by_entropy.ravel().tolist(), _string_statistics(content)
-    if not for_morse:
-        return counts, None
-    bins = np.minimum(15, 16 * (entropies - entropies.min()) / (np.ptp(entropies) or 1)).astype(int)
-    return counts, np.r_[_grid(bins, nibbles).T.ravel(), _string_grid(content).ravel()].tolist()
+class ByteCounts:
+    """All of them from one pass over `content`."""
 
+    def __init__(self, content: np.ndarray) -> None:
+        self.content = content
+        self._before, self._nibbles, self._entropies = _one_pass(content, _TERMS)
 
-def _grid(rows: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """16 x 16: each line of `counts` added to the line that `rows` names."""
-    cells = (16 * rows[:, None] + np.arange(16)).ravel()
-    return np.bincount(cells, counts.ravel(), 256).astype(np.int64).reshape(16, 16)
+    def histogram(self) -> list[int]:
+        return list(self._before[-1].tolist())
 
+    def by_entropy(self) -> np.ndarray:
+        """EMBER's 16 x 16: bytes by the entropy of their window, in steps of half a bit, and by their high nibble."""
+        return _grid(2 * self._entropies, self._nibbles)
 
-def _string_statistics(content: np.ndarray) -> Strings:
-    """EMBER's statistics of the runs of five or more bytes from 0x20 to 0x7F, and its counts of four patterns."""
-    count, letters, patterns = _strings(content)
-    total = int(letters.sum())
-    shares = letters[letters > 0].astype(np.float32) / np.float32(total)
-    entropy = float(np.sum(-shares * np.log2(shares)))
-    return Strings(count, total / max(1, count), letters.tolist(), total, entropy, *patterns)
+    def by_relative_entropy(self) -> np.ndarray:
+        """MORSE's: by high nibble, and by 16 equal steps from the file's lowest entropy to its highest."""
+        above = self._entropies - self._entropies.min()
+        return _grid(above * np.float32(16 / (above.max() or 1)), self._nibbles).T
+
+    def entropies(self, spans: Sequence[tuple[int, int]]) -> list[float]:
+        """In bits a byte, of the part of each (start, length) that is within the file."""
+        return list(_span_entropies(self.content, self._before, np.array(spans, np.int64).reshape(-1, 2)).tolist())
 
 
 @compiled
-def _windows(content: np.ndarray, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The byte histogram; each window's counts of high nibbles; and each window's entropy, from 0 to 8."""
+def _one_pass(content: np.ndarray, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The histogram before each stride and of the whole; and each window's high nibbles and entropy, from 0 to 8."""
     steps = np.zeros((len(content) // STEP + 2, 16), np.int32)
+    before = np.zeros((len(content) // _STRIDE + 2, 256), np.uint32)
     tables, seen = np.zeros((4, 256), np.uint32), np.zeros(16, np.int64)  # Four, so equal bytes do not wait in turn.
     for step in range(len(steps)):
-        part = content[step * STEP : (step + 1) * STEP]
+        part, so_far = (
+            content[step * STEP : (step + 1) * STEP],
+            before[min(step * STEP // _STRIDE + 1, len(before) - 1)],
+        )
         for i in range(len(part) // 4):
             for k in range(4):
                 tables[k, part[np.uint64(4 * i + k)]] += 1
         for byte in part[len(part) // 4 * 4 :]:
             tables[0, byte] += 1
+        for byte in range(256):
+            so_far[byte] = tables[0, byte] + tables[1, byte] + tables[2, byte] + tables[3, byte]
         for nibble in range(16):
-            total = np.uint32(0)
-            for j in range(16):
-                byte = np.uint64(16 * nibble + j)
-                total += tables[0, byte] + tables[1, byte] + tables[2, byte] + tables[3, byte]
+            total = 0
+            for low in range(16):
+                total += so_far[np.uint64(16 * nibble + low)]
             steps[step, nibble], seen[nibble] = total - seen[nibble], total
     count = max(1, len(content) // STEP - 1)
-    counts, entropies, used = (
-        steps[:count] + steps[1 : count + 1],
-        np.empty(count, np.float32),
-        np.empty(16, np.float32),
-    )
+    nibbles, entropies, used = steps[:count], np.empty(count, np.float32), np.empty(16, np.float32)
     for window in range(count):
         size = 0
         for nibble in range(16):
-            used[size] = terms[counts[window, nibble]]
-            size += counts[window, nibble] > 0
+            nibbles[window, nibble] += steps[window + 1, nibble]
+            used[size] = terms[nibbles[window, nibble]]
+            size += nibbles[window, nibble] > 0
         entropies[window] = 2 * _sum_as_numpy(used, size)
-    return tables.astype(np.int64).sum(0), counts, entropies
+    return before, nibbles, entropies
 
 
 @compiled
@@ -89,61 +88,31 @@ def _sum_as_numpy(values: np.ndarray, size: int) -> np.float32:
     return total
 
 
-@numba.njit(inline="always")
-def _next_string(content: np.ndarray, start: int) -> tuple[int, int]:
-    """The start and end of the first string from `start` on. They are equal if there is none."""
-    run, rest = 0, content[start:]
-    for i in range(len(rest)):
-        longer = (run + 1) * (np.uint8(rest[i] - 32) < 96)
-        if run - longer >= SHORTEST_STRING:  # One test that seldom holds, where two would be mispredicted.
-            return start + i - run, start + i
-        run = longer
-    return len(content) - run * (run >= SHORTEST_STRING), len(content)
-
-
-@compiled
-def _strings(content: np.ndarray) -> tuple[int, np.ndarray, tuple[int, int, int, int]]:
-    count, urls, keys, letters = 0, 0, 0, np.zeros(256, np.int64)
-    start, end = _next_string(content, 0)
-    while start < end:
-        count, text = count + 1, content[start:end]
-        for i in range(len(text)):
-            letters[text[i]] += 1
-            if text[i] == ord("/"):
-                urls += _ends_with(text, i, b"http://", 4) or _ends_with(text, i, b"https://", 5)
-            elif text[i] == ord("_"):
-                keys += _ends_with(text, i, b"HKEY_", 0)
-        start, end = _next_string(content, end)
-    paths, marks, second, third = np.int32(0), np.int32(0), content[1:], content[2:]
-    for i in range(len(second)):
-        marks = np.int32(marks + ((content[i] == ord("M")) & (second[i] == ord("Z"))))
-    for i in range(len(third)):
-        paths = np.int32(paths + ((content[i] | 32 == ord("c")) & (second[i] == ord(":")) & (third[i] == ord("\\"))))
-    return count, letters[32:128], (int(paths), urls, keys, int(marks))
-
-
-@compiled
-def _string_grid(content: np.ndarray) -> np.ndarray:
-    """Strings by the top four bits of their FNV-1a hash, and by 16 equal steps from the shortest to the longest."""
-    grid, shortest, longest = np.zeros((16, 16), np.int64), len(content), 0
-    for counting in (False, True):
-        start, end = _next_string(content, 0)
-        while start < end:
-            shortest, longest = min(shortest, end - start), max(longest, end - start)
-            if counting:
-                digest = 0x811C9DC5
-                for byte in content[start:end]:
-                    digest = (digest ^ int(byte)) * 0x01000193 & 0xFFFFFFFF
-                grid[digest >> 28, min(15, 16 * (end - start - shortest) // max(1, longest - shortest))] += 1
-            start, end = _next_string(content, end)
+@numba.njit(cache=True)
+def _grid(places: np.ndarray, nibbles: np.ndarray) -> np.ndarray:
+    grid = np.zeros((16, 16), np.int64)
+    for window in range(len(places)):
+        for nibble in range(16):
+            grid[min(15, int(places[window])), nibble] += nibbles[window, nibble]
     return grid
 
 
-@numba.njit(inline="always")
-def _ends_with(text: np.ndarray, last: int, pattern: bytes, any_case: int) -> bool:
-    """Whether `pattern` ends at `last`. Its first `any_case` letters match in either case."""
-    first = last + 1 - len(pattern)
-    same = first >= 0
-    for k in range(len(pattern)):
-        same = same and text[first + k] | 32 * (k < any_case) == pattern[k]
-    return same
+@numba.njit(cache=True)
+def _span_entropies(content: np.ndarray, before: np.ndarray, spans: np.ndarray) -> np.ndarray:
+    """The whole strides of a span come from `before`, so a thousand overlapping sections cost no more than a few."""
+    found, counts = np.zeros(len(spans)), np.empty(256, np.int64)
+    for number in range(len(spans)):
+        start, end = min(spans[number, 0], len(content)), min(spans[number, 0] + spans[number, 1], len(content))
+        first, last = -(-start // _STRIDE), end // _STRIDE
+        for byte in range(256):
+            counts[byte] = before[last, byte] - before[first, byte] if first < last else 0
+        head = first * _STRIDE if first < last else end
+        for byte in content[start:head]:
+            counts[byte] += 1
+        for byte in content[max(head, last * _STRIDE) : end]:
+            counts[byte] += 1
+        for count in counts:
+            if count:
+                share = count / (end - start)
+                found[number] -= share * np.log2(share)
+    return found

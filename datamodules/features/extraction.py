@@ -1,13 +1,15 @@
 """From files to records and vectors. Threads count the bytes, and worker processes parse."""
 
 import hashlib
+import os
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
@@ -16,15 +18,19 @@ from msgspec.structs import astuple
 from datamodules.errors import check_choice
 from datamodules.features import ember_vector, morse_vector
 from datamodules.features.inputs import Status, Unusable, as_text, read_sample
-from datamodules.features.parsers import Parsers
-from datamodules.features.records import General, Record, Structure
+from datamodules.features.parsers import Parsed, Parsers
+from datamodules.features.records import General, Record, Strings, Structure
 from datamodules.features.store import Store
 from datamodules.progress import progress
 from datamodules.workers import core_count
 
+if TYPE_CHECKING:
+    from datamodules.features.byte_counts import ByteCounts
+
 MORSE = "morse_1024"
 WIDTHS = ember_vector.WIDTHS | {f"{name}_patched": width for name, width in ember_vector.WIDTHS.items()} | {MORSE: 1024}
-_BATCH, _AHEAD = 256, 64
+_BATCH, _AHEAD = 256, 8
+_GROUP_FILES, _GROUP_BYTES = 32, 2**22
 
 
 class Content(msgspec.Struct, gc=False):
@@ -91,14 +97,33 @@ def contents(
         stack.callback(threads.shutdown, cancel_futures=True)
         reader = _Reader(stack.enter_context(closing(Parsers(min(jobs, max(1, len(files)))))), known, grids)
         bar = stack.enter_context(progress(len(files), " files"))
-        waiting, running, batch = iter(files), deque[Future[Content]](), []
-        for path in files:
-            running.extend(threads.submit(reader.read, more) for more in islice(waiting, _AHEAD * jobs - len(running)))
-            batch.append((path, running.popleft().result()))
-            bar.update()
-            if len(batch) == _BATCH or not running:
+        waiting, running = _groups(files), deque[tuple[list[str], Future[list[Content]]]]()
+        batch: list[tuple[str, Content]] = []
+        while True:
+            running.extend(
+                (own, threads.submit(reader.read, own)) for own in islice(waiting, _AHEAD * jobs - len(running))
+            )
+            if batch and (len(batch) >= _BATCH or not running):
                 yield batch
                 batch = []
+            if not running:
+                return
+            group, future = running.popleft()
+            batch += zip(group, future.result(), strict=True)
+            bar.update(len(group))
+
+
+def _groups(files: Sequence[str]) -> Iterator[list[str]]:
+    """A few small files at a time, or one large."""
+    group, size = [], 0
+    for path in files:
+        with suppress(OSError):
+            size += os.stat(path).st_size  # noqa: PTH116
+        group.append(path)
+        if len(group) == _GROUP_FILES or size > _GROUP_BYTES:
+            yield group
+            group, size = [], 0
+    yield from filter(None, [group])
 
 
 @dataclass(frozen=True)
@@ -107,27 +132,46 @@ class _Reader:
     store: Store | None
     grids: bool
 
-    def read(self, path: str) -> Content:
-        try:
-            data, stamp = read_sample(path)
-        except Unusable as reason:
-            return Content(reason.args[0])
-        sha256 = hashlib.sha256(data).hexdigest()
-        if self.store and (stored := self.store.get(sha256)):
-            content = msgspec.msgpack.decode(stored, type=Content)
-            if content.grids or not self.grids:
-                return content
-        parsing = self.parsers.start(path, stamp) if data[:2] == b"MZ" else None
-        from datamodules.features import byte_counts  # Late, so that Numba loads while the workers load LIEF.
+    def read(self, paths: Sequence[str]) -> list[Content]:
+        found, new = {}, {}
+        for path in paths:
+            try:
+                data, stamp = read_sample(path)
+                new[path] = data, hashlib.sha256(data).hexdigest(), stamp
+            except Unusable as reason:
+                found[path] = Content(reason.args[0])
+        stored = self._stored([sha256 for _, sha256, _ in new.values()])
+        found |= {path: stored[new.pop(path)[1]] for path in list(new) if new[path][1] in stored}
+        samples = [(path, stamp) for path, (data, _, stamp) in new.items() if data[:2] == b"MZ"]
+        parsing = samples and self.parsers.start(samples)
+        counted = {path: self._count(data) for path, (data, _, _) in new.items()}
+        parsed = dict(zip(dict(samples), self.parsers.finish(parsing, samples), strict=True)) if parsing else {}
+        for path, (data, sha256, _) in new.items():
+            result = parsed.get(path, Parsed(Status.NOT_PE if data else Status.EMPTY))
+            found[path] = content = _joined(sha256, result, *counted[path])
+            if self.store and content.status in (Status.OK, Status.NOT_PE):  # The others may depend on the load.
+                self.store.put(sha256, msgspec.msgpack.encode(content))
+        return [found[path] for path in paths]
 
-        counts, grids = byte_counts.count(np.frombuffer(data, np.uint8), self.grids)
-        status, structure, size = Status.NOT_PE if data else Status.EMPTY, None, len(data)
-        del data
-        if parsing:
-            status, structure = self.parsers.finish(parsing, path, stamp)
-        if status == Status.CHANGED:
-            return Content(status)
-        content = Content(status, Record(sha256, *counts, *astuple(structure or Structure(General(size)))), grids)
-        if self.store and status in (Status.OK, Status.NOT_PE):  # The others may depend on the machine's load.
-            self.store.put(sha256, msgspec.msgpack.encode(content))
-        return content
+    def _stored(self, hashes: Sequence[str]) -> dict[str, Content]:
+        values = self.store.get(hashes) if self.store else {}
+        stored = {sha256: msgspec.msgpack.decode(value, type=Content) for sha256, value in values.items()}
+        return {sha256: content for sha256, content in stored.items() if content.grids or not self.grids}
+
+    def _count(self, data: bytes) -> tuple["ByteCounts", Strings, list[int] | None]:
+        from datamodules.features import byte_counts, strings  # Late, so that Numba loads while the workers load LIEF.
+
+        content = np.frombuffer(data, np.uint8)
+        counts, edges = byte_counts.ByteCounts(content), strings.find(content)
+        grids = np.ravel([counts.by_relative_entropy(), strings.grid(content, edges)]).tolist() if self.grids else None
+        return counts, strings.statistics(content, edges), grids
+
+
+def _joined(sha256: str, parsed: Parsed, counts: "ByteCounts", strings: Strings, grids: list[int] | None) -> Content:
+    if parsed.status == Status.CHANGED:
+        return Content(parsed.status)
+    structure = parsed.structure or Structure(General(len(counts.content)))
+    for section, entropy in zip(structure.section.sections, counts.entropies(parsed.spans), strict=True):
+        section.entropy = entropy
+    record = Record(sha256, counts.histogram(), counts.by_entropy().ravel().tolist(), strings, *astuple(structure))
+    return Content(parsed.status, record, grids)

@@ -15,7 +15,7 @@ from datamodules.features.records import Record
 
 
 def vectorize(records: Sequence[Record], grids: Sequence[Sequence[int]]) -> np.ndarray:
-    """Rows x 1,024 float32. `grids` are each file's, from `byte_counts.count`."""
+    """Rows x 1,024 float32. `grids` are each file's by entropy and of strings, end to end."""
     fields = list(map(_fields, records))
     values = (value for own in fields for value in own.values())
     entropy, strings = np.array(grids).reshape(-1, 2, 256).swapaxes(0, 1)

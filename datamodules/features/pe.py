@@ -2,6 +2,8 @@
 
 import io
 import struct
+from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import lief
@@ -17,11 +19,14 @@ _OPTIONAL = struct.Struct("<HBBI32x6H8xI4xHH")  # From the magic to the DLL flag
 
 lief.logging.disable()
 _LEAN = lief.PE.ParserConfig()
-_LEAN.parse_signature = _LEAN.parse_rsrc = _LEAN.parse_reloc = _LEAN.parse_exceptions = False
+_LEAN.parse_exports = _LEAN.parse_signature = _LEAN.parse_rsrc = _LEAN.parse_reloc = _LEAN.parse_exceptions = False
 
 
-def parse(content: bytes) -> Structure | None:
-    """None if it is no executable. Header values are read as integers: LIEF's enums lose those they do not name."""
+def parse(content: bytes) -> tuple[Structure, list[tuple[int, int]]] | None:
+    """The structure, and the start and length of the bytes whose entropy each section still needs. None if it is no PE.
+
+    Header values are read as integers: LIEF's enums lose those that they do not name.
+    """
     start = int.from_bytes(content[60:64], "little")
     optional = start + _COFF.size
     wide = content[optional : optional + 2] == b"\x0b\x02"
@@ -30,7 +35,7 @@ def parse(content: bytes) -> Structure | None:
         return None
     places = list(struct.iter_unpack("<II", content[table : table + 120].ljust(120, b"\0")))
     machine, timestamp, optional_size, flags = _COFF.unpack_from(content, start)
-    if (binary := _parse_imports_and_exports(content, table, optional + optional_size)) is None:
+    if (binary := _lean_parse(content, table, optional + optional_size)) is None:
         return None
 
     magic, *linker, code, os0, os1, image0, image1, sub0, sub1, headers, subsystem, dll = _OPTIONAL.unpack_from(
@@ -46,8 +51,8 @@ def parse(content: bytes) -> Structure | None:
             *(code, headers, binary.optional_header.sizeof_heap_commit),
         ),
     )
-    imports, exports = _imports(binary), _exports(binary)
-    by_ordinal = any(name.startswith("ordinal") for names in imports.values() for name in names)
+    imports, exports = _imports(binary), _exports(binary, content, *places[0])
+    by_ordinal = any("ordinal" in "".join(names) for names in imports.values())
     general = General(
         size=len(content),
         vsize=binary.virtual_size,
@@ -58,11 +63,14 @@ def parse(content: bytes) -> Structure | None:
         **_presence(binary, content, places, wide),
     )
     directories = [Directory(name, size, at) for name, (at, size) in zip(spellings.DIRECTORIES, places, strict=True)]
-    return Structure(general, header, _sections(binary), imports, exports, directories)
+    structure = Structure(general, header, _sections(binary), imports, exports, directories)
+    return structure, [
+        (s.pointerto_raw_data, min(s.virtual_size or s.sizeof_raw_data, s.sizeof_raw_data)) for s in binary.sections
+    ]
 
 
-def _parse_imports_and_exports(content: bytes, table: int, section_table: int) -> Any:
-    """LIEF sees a copy that declares 16 directories, as 0.9.0 assumed, of which it need follow only the first two.
+def _lean_parse(content: bytes, table: int, section_table: int) -> Any:
+    """LIEF sees a copy that declares 16 directories, as 0.9.0 assumed, all empty after the imports.
 
     That also keeps delay imports out of the count. It is given a stream: it may take short `bytes` for a path.
     """
@@ -76,25 +84,32 @@ def _parse_imports_and_exports(content: bytes, table: int, section_table: int) -
 
 
 def _text(name: str | bytes) -> str:
-    if isinstance(name, str) and name.isascii():
-        return name[:_LONGEST_NAME]
     return (name.encode() if isinstance(name, str) else name).decode("ascii", "backslashreplace")[:_LONGEST_NAME]
 
 
 def _imports(binary: Any) -> dict[str, list[str]]:
+    """LIEF gives only names that are short and printable."""
     found: dict[str, list[str]] = {}
     for library in binary.imports:
-        names = (f"ordinal{entry.ordinal}" if entry.is_ordinal else _text(entry.name) for entry in library.entries)
-        found.setdefault(_text(library.name), []).extend(names)
+        names = [entry.name or f"ordinal{entry.ordinal}" for entry in library.entries]
+        found.setdefault(_text(library.name), []).extend(names if set(map(type, names)) <= {str} else map(_text, names))
     return found
 
 
-def _exports(binary: Any) -> list[str]:
-    """A forwarded export appears twice: as its target, and under its own name."""
-    entries = list(binary.get_export().entries) if binary.has_exports else []
-    targets = (entry.forward_information for entry in entries if entry.is_forwarded)
-    names = sorted(filter(None, (_text(entry.name) for entry in entries)))
-    return [f"{_text(target.library)}.{_text(target.function)}" for target in targets] + names
+def _exports(binary: Any, content: bytes, address: int, size: int) -> list[str]:
+    """The targets of forwarded exports, and then the name table. LIEF now gives one entry for each address."""
+
+    def table(at: int, count: int) -> Sequence[int]:
+        offset = binary.rva_to_offset(at)
+        return struct.unpack_from(f"<{count}I", content, offset) if offset + 4 * count <= len(content) else ()
+
+    if not address or not (header := table(address, 10)):
+        return []
+    targets = [at for at in table(header[7], header[5]) if address <= at < address + size]
+    starts = map(binary.rva_to_offset, chain(targets, table(header[8], header[6])))
+    # A name with no end in sight is left out.
+    names = b"\0".join([content[at:end] for at in starts if (end := content.find(0, at, at + _LONGEST_NAME + 1)) > at])
+    return names.decode("ascii", "backslashreplace").split("\0") if names else []
 
 
 def _sections(binary: Any) -> Sections:
@@ -104,13 +119,14 @@ def _sections(binary: Any) -> Sections:
         Section(
             _text(section.fullname.split(b"\0")[0]),
             section.sizeof_raw_data,
-            section.entropy,
+            0.0,
             section.virtual_size,
-            flag_names(section.characteristics, spellings.SECTION_FLAGS),
+            spellings.section_flags(section.characteristics),
         )
         for section in own
     ]
-    entries = [section.name for section, raw in zip(sections, own, strict=True) if _holds(raw, binary.entrypoint)]
+    entry = binary.entrypoint
+    entries = [section.name for section, raw in zip(sections, own, strict=True) if _holds(raw, entry)]
     entries += [section.name for section in sections if "MEM_EXECUTE" in section.props]
     return Sections(entries[0] if entries else "", sections)
 

@@ -1,6 +1,7 @@
 """LIEF 0.9.0's names for header values. EMBER hashes the names, and later versions spell some differently."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 
 UNNAMED = "???"  # Also for ARM64, which that version's Python binding lacks.
 
@@ -43,6 +44,12 @@ DIRECTORIES = (
     *("BASE_RELOCATION_TABLE", "DEBUG", "ARCHITECTURE", "GLOBAL_PTR", "TLS_TABLE"),
     *("LOAD_CONFIG_TABLE", "BOUND_IMPORT", "IAT", "DELAY_IMPORT_DESCRIPTOR", "CLR_RUNTIME_HEADER"),
 )
+
+
+@lru_cache(256)
+def section_flags(value: int) -> list[str]:
+    """`flag_names` for a section. Few values occur, so the lists are shared."""
+    return flag_names(value, SECTION_FLAGS)
 
 
 def flag_names(value: int, names: Mapping[int, str]) -> list[str]:

@@ -3,6 +3,7 @@
 import sqlite3
 import threading
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from datamodules.errors import InputError
@@ -20,17 +21,18 @@ class Store:
         self._waiting: list[tuple[str, bytes]] = []
         try:
             self._database = sqlite3.connect(file, timeout=600, check_same_thread=False)
-            self._database.execute("PRAGMA page_size = 16384")
+            self._database.executescript("PRAGMA page_size = 16384; PRAGMA synchronous = NORMAL")
             self._database.execute(f"CREATE TABLE IF NOT EXISTS {_TABLE} (sha256 TEXT PRIMARY KEY, value BLOB)")
         except sqlite3.Error as error:
             raise InputError(
                 f"{file} cannot be used: {error}. It holds only work in progress, so delete it."
             ) from error
 
-    def get(self, sha256: str) -> bytes | None:
+    def get(self, hashes: Sequence[str]) -> dict[str, bytes]:
+        """Those of a few hashes that it has."""
+        query = f"SELECT sha256, value FROM {_TABLE} WHERE sha256 IN ({','.join('?' * len(hashes))})"
         with self._lock:
-            found = self._database.execute(f"SELECT value FROM {_TABLE} WHERE sha256 = ?", [sha256]).fetchone()
-        return found and found[0]
+            return dict(self._database.execute(query, hashes))
 
     def put(self, sha256: str, value: bytes) -> None:
         with self._lock:

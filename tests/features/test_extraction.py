@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import entropy
 from support import launcher, malfit_command, read_csv
 
 import malfit
@@ -66,7 +67,8 @@ PIECES = st.sampled_from(
 @given(st.lists(PIECES | st.binary(max_size=30)).map(b"".join))
 def test_byte_counts_equal_their_definitions(content):
     cells = np.frombuffer(content, np.uint8)
-    (histogram, by_entropy, strings), grids = byte_counts.count(cells, True)
+    own, strings, grids = extraction._Reader(None, None, True)._count(content)
+    histogram, by_entropy = own.histogram(), own.by_entropy().ravel().tolist()
     expected = np.zeros((16, 16), int)
     for start in range(0, max(1, len(cells) - 2047), 1024):
         counts = np.bincount(cells[start : start + 2048] >> 4, minlength=16)
@@ -81,6 +83,14 @@ def test_byte_counts_equal_their_definitions(content):
     ]
     assert np.reshape(grids[:256], (16, 16)).sum(1).tolist() == expected.sum(0).tolist()
     assert sum(grids[256:]) == len(found)
+
+
+@given(st.integers(0, 40_000), st.integers(0, 40_000), st.sampled_from([0, 8191, 8192, 16_384, 30_001]))
+def test_the_entropy_of_any_span(start, length, size):
+    cells = (np.arange(size) ** 1.5 // 9000).astype(np.uint8)
+    counts = np.bincount(cells[start : start + length], minlength=1)
+    expected = entropy(counts, base=2) if counts.any() else 0
+    assert byte_counts.ByteCounts(cells).entropies([(start, length)]) == pytest.approx([expected])
 
 
 def test_morses_four_blocks(tmp_path):
@@ -165,16 +175,16 @@ def test_idle_workers_that_are_killed_lose_no_file(tmp_path, monkeypatch):
 
 
 def test_an_interrupted_extraction_resumes(tmp_path, monkeypatch):
-    folder, out, count, counted = folder_of(tmp_path / "in", CASES), tmp_path / "out.npz", byte_counts.count, []
+    folder, out, count, counted = folder_of(tmp_path / "in", CASES), tmp_path / "out.npz", byte_counts.ByteCounts, []
 
-    def stop_at_the_last(content, grids):
+    def stop_at_the_last(content):
         counted.append(len(content))
         if content.tobytes() == CASES[-1] and not out.with_name("again").exists():
             raise KeyboardInterrupt
-        return count(content, grids)
+        return count(content)
 
-    monkeypatch.setattr(byte_counts, "count", stop_at_the_last)
-    monkeypatch.setattr(extraction, "_BATCH", 2)
+    monkeypatch.setattr(byte_counts, "ByteCounts", stop_at_the_last)
+    monkeypatch.setattr(extraction, "_GROUP_FILES", 1)
     with pytest.raises(KeyboardInterrupt):
         extract_to([folder], out, "ember_v2", 1)
     assert sorted(file.name for file in tmp_path.iterdir()) == ["in", "out.npz.partial"]

@@ -110,5 +110,5 @@ def test_features_are_cached_by_content_and_copies_are_one_row(tmp_path, samples
         for copy in "ab":
             (tmp_path / file.parent.name).mkdir(exist_ok=True)
             (tmp_path / file.parent.name / f"{file.name}{copy}").write_bytes(file.read_bytes())
-    monkeypatch.delattr(byte_counts, "count")
+    monkeypatch.delattr(byte_counts, "ByteCounts")
     assert np.array_equal(splits_of(tmp_path).train.features, first.train.features)
