@@ -59,7 +59,7 @@ def densities(title: str, runs: Sequence[Columns]) -> Figure:
             total = np.sum(counts[name])
             density = kernel / kernel.sum(0) @ counts[name] / max(1, total) / (centres[1] - centres[0])
             axes.plot(centres, density, label=f"{name.replace('_', ' ')} ({total:,.0f} rows)")
-        axes.set(xlabel="confidence")
+        axes.set(xlabel="confidence", yscale="log", ylim=(0.003, 100))
         axes.legend(fontsize=8, frameon=False, loc="upper left")
     panels[0].set(ylabel="density")
     return figure

@@ -153,6 +153,8 @@ def make_tables(runs: Sequence[Run]) -> list[Table]:
     def line(same: list[Run]) -> Line:
         settings = same[0].settings
         variant = {key: settings.get(key) for key in varied[settings["method.name"]]}
+        if budget := settings.get("labels_per_month"):
+            variant["labels_per_month"] = budget
         return Line(settings, variant, {run.seed: run for run in same})
 
     def order(run: Run) -> list[Any]:
