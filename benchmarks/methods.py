@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from contextlib import redirect_stdout
+from dataclasses import replace
 from io import StringIO
 from itertools import pairwise
 from pathlib import Path
@@ -97,7 +98,7 @@ def main() -> None:
             for name, seconds in bare_loops(plain).items():
                 times.setdefault(name, []).append(seconds)
             for name in METHODS:
-                job = Prepared(settings_for(name), Path(scratch, name), None, None, plain.splits, plain.scaler)
+                job = replace(plain, settings=settings_for(name), folder=Path(scratch, name))
                 times.setdefault(name, []).append(neural.fit(job).timing["epoch_seconds"])
     print(f"{'':24}{'s an epoch':>11}{'x vanilla':>11}{'passes':>8}{'ratio':>7}")
     for name, measured in times.items():

@@ -25,7 +25,7 @@ class Curves(Callback):
         check_whole("callbacks.curves.rows", rows, 1)
         self.splits, self.every_n_epochs = splits, every_n_epochs
         sample = np.random.default_rng(0).permutation(len(splits.test.labels))[:rows]
-        self.features = torch.from_numpy(scaler(splits.test.features[sample]))
+        self.features = torch.from_numpy(scaler(splits.test.select(sample).features))
         self.labels = splits.test.labels[sample]
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:

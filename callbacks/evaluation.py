@@ -76,6 +76,8 @@ class Evaluation:
         if (new := unseen(splits.test.features, splits.train.features)).any():
             metrics["test/accuracy_unseen"] = (self.predicted == splits.test.labels)[new].mean()
         metrics["test/unseen_share"] = new.mean()
+        if splits.watched is not None and splits.watched.any():
+            metrics["test/family_recall"] = (self.predicted == splits.test.labels)[splits.watched].mean()
         if splits.clean is not None:
             wrong = splits.clean != splits.train.labels
             metrics["train/noise_rate"] = wrong.mean()

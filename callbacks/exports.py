@@ -12,7 +12,7 @@ def write_predictions(path: Path, evaluation: Evaluation) -> None:
     """One line per test row."""
     names, test = evaluation.splits.names, evaluation.splits.test
     columns = {
-        "id": test.ids,
+        "id": _readable(test.ids),
         "label": names[test.labels],
         "predicted": names[evaluation.predicted],
         "confidence": evaluation.chances.max(1).astype(float).round(6),
@@ -24,10 +24,14 @@ def write_suspects(path: Path, evaluation: Evaluation) -> None:
     """One line per training row, the likeliest wrong label first."""
     names, train = evaluation.splits.names, evaluation.splits.train
     columns = {
-        "id": train.ids,
+        "id": _readable(train.ids),
         "given": names[train.labels],
         "suggested": names[evaluation.opinion.argmax(1)],
         "score": evaluation.suspicion.astype(float).round(6),
     }
     order = np.argsort(-evaluation.suspicion, kind="stable")
     write_csv(path, {name: column[order].tolist() for name, column in columns.items()})
+
+
+def _readable(ids: np.ndarray) -> np.ndarray:
+    return ids.astype(np.dtypes.StringDType()) if ids.dtype.kind == "S" else ids

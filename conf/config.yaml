@@ -8,6 +8,7 @@ defaults:
   - optional method@learner: ${learner}
   - method: morse
   - trainer: default
+  - transform: none
   - callbacks: default
   - experiment: null
   - override hydra/job_logging: plain
@@ -26,12 +27,14 @@ recipe:
   dropout: 0.0
   epochs: 100
   batch_size: 128
+  lr: 1e-3
   weight_decay: 2e-4
   lr_milestones: [30, 60]
   reweight_from: 30
   warm_up_epochs: 10
   threshold: 0.4
   given_share: 0.05
+  features: ember_v2  # of data=files
 
 hydra:
   job:

@@ -14,6 +14,7 @@ from typing import IO, Any
 import numpy as np
 from zlib_ng import gzip_ng, zlib_ng
 
+from datamodules import raw
 from datamodules.errors import InputError
 from datamodules.samples import compact
 from datamodules.stored_rows import Features, StoredRows
@@ -36,13 +37,18 @@ def read_arrays(
     raise InputError(f"{file} needs the keys {expected}, but has {', '.join(found) or 'none'}.")
 
 
-def read_matrix(file: Path, *keys: str) -> Features:
+def read_matrix(file: Path, *keys: str, is_raw: bool = False) -> Features:
     """The first of these matrices that the archive has, checked by `compact`. A large one stays a mapped file."""
     with _opened(file) as archive:
         key = next((key for key in keys if key in archive), keys[0])
         large = key in archive and archive.zip.getinfo(f"{key}.npy").file_size > _MAPPED_FROM
     mapped = map_matrix(file, key) if large else None
-    if mapped is None:
+    if is_raw:
+        cells = read_arrays(file, [key])[key] if mapped is None else mapped
+        if cells.ndim != 2 or cells.dtype != raw.CELL or not 0 <= cells.min(initial=0) <= cells.max(initial=0) <= 256:
+            raise InputError(f"{file}: {key} must hold raw rows: int16 from 0 to 256.")
+        return StoredRows.joining([cells])
+    if mapped is None or mapped.dtype != np.float32:
         return compact(read_arrays(file, [key])[key], f"{file}: {key}")
     checked = compact(np.asarray(mapped), f"{file}: {key}")
     return checked if checked.dtype == np.uint8 else StoredRows.joining([mapped])
@@ -69,14 +75,14 @@ def read_bits(file: Path, key: str) -> tuple[np.ndarray, int]:
 
 
 def map_matrix(file: Path, key: str) -> np.ndarray | None:
-    """An array as a mapped file, if it is an uncompressed float32 matrix with rows."""
+    """An array as a mapped file, if it is an uncompressed float32 or raw matrix with rows."""
     with _opened(file) as archive, file.open("rb") as stream:
         member = archive.zip.getinfo(f"{key}.npy")
         if member.compress_type != zipfile.ZIP_STORED:
             return None
         _seek_content(stream, member)
         shape, by_column, dtype = _header(stream)
-        if len(shape) != 2 or by_column or dtype != np.float32 or not math.prod(shape):
+        if len(shape) != 2 or by_column or dtype not in (np.float32, raw.CELL) or not math.prod(shape):
             return None
         return np.memmap(file, dtype, "r", stream.tell(), shape)
 

@@ -1,6 +1,7 @@
 """Finding input files, and writing results so that they are whole or absent."""
 
 import csv
+import os
 import re
 import shutil
 import tempfile
@@ -10,6 +11,8 @@ from pathlib import Path
 
 from datamodules.errors import InputError
 
+DRAFT = ".partial-"
+_FEATURE_FILE = re.compile(r"\.(npz|parquet|pq|jsonl|csv|tsv)(\.(gz|bz2|xz|zst))?$", re.IGNORECASE)
 _FORMULA = re.compile(r"(?!-\d+(\.\d+)?$)(\s*[=+\-@]|['\t\r])")
 
 
@@ -40,11 +43,20 @@ def existing_file(key: str, path: object) -> Path:
     return file
 
 
+def feature_file_kind(path: Path) -> str:
+    """npz, jsonl or a table's ending; or "" for anything else, and for an executable whatever it is named."""
+    if not (found := _FEATURE_FILE.search(path.name)) or not path.is_file() or not os.access(path, os.R_OK):
+        return ""
+    with path.open("rb") as file:
+        start = file.read(64)
+    return "" if start[:2] == b"MZ" and b"\0" in start else found[1].lower()
+
+
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path for a file or folder, which replaces `path` once the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as scratch:
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=DRAFT) as scratch:
         draft = Path(scratch, path.name)
         yield draft
         if draft.is_dir() and path.is_dir():

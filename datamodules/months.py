@@ -9,6 +9,7 @@ import numpy as np
 
 from datamodules.duplicates import distinct
 from datamodules.errors import InputError, check_choice, check_whole
+from datamodules.labels import benign_class
 from datamodules.samples import Samples
 from datamodules.splits import Period, Protocol, Splits, has_class
 
@@ -28,6 +29,7 @@ class Calendar:
     test_months: Span = None
     top_families: int | None = None
     drop_duplicates: bool = False
+    benign: str | int | None = None
 
     def __post_init__(self) -> None:
         if self.top_families is not None:
@@ -41,21 +43,31 @@ class Calendar:
         training, later = self._months(dates)
         rows = np.flatnonzero(np.isin(dates, [*training, *later]))
         rows = rows[np.argsort(dates[rows], kind="stable")]
+        benign = self._benign(samples.labels[rows], dates[rows] <= training[-1]) if protocol.target == "label" else None
         if self.top_families:
-            rows = rows[(dates[rows] > training[-1]) | self._in_top_families(samples, np.isin(dates, training))[rows]]
+            spared = (dates > training[-1]) | (samples.labels.astype(str) == benign)
+            rows = rows[(spared | self._in_top_families(samples, np.isin(dates, training) & ~spared))[rows]]
         if self.drop_duplicates:
             rows = rows[distinct(samples.take(rows).features)[0]]
         first, rest = np.split(rows, [np.searchsorted(dates[rows], training[-1], "right")])
         if not np.isin(dates[rest], [month for month, split in later.items() if split == "test"]).any():
             raise InputError(f"No row is in a test month. {_range_of(dates)}")
+        if protocol.rows_each or protocol.family is not None:
+            raise InputError("data.rows_each and data.family do not apply to months. See data.top_families.")
         sides = replace(samples.take(first), test=samples.take(rest))
-        splits = replace(protocol, protocol="given").split(sides, seed)
+        splits = replace(protocol, protocol="given").split(sides, seed, benign)
         edges = np.searchsorted(dates[rest], [[month, month + 1] for month in later]).tolist()
         periods = [Period(str(m), split, slice(*edge)) for (m, split), edge in zip(later.items(), edges, strict=True)]
         if empty := [period.name for period in periods if period.rows.start == period.rows.stop]:
             log.warning("These months have no rows, and count in no mean: %s", ", ".join(empty))
-        detection = protocol.target == "label" and len(splits.names) == 2
-        return replace(splits, months=periods, detection=detection)
+        return replace(splits, months=periods, detection=benign is not None)
+
+    def training_rows(self, samples: Samples) -> Samples:
+        """For the other protocols: the rows of `train_months` alone, if it is set."""
+        if self.train_months is None:
+            return samples
+        samples, dates = _dated(samples.whole())
+        return samples.take(np.flatnonzero(np.isin(dates, self._months(dates)[0])))
 
     def _months(self, dates: np.ndarray) -> tuple[np.ndarray, dict[np.datetime64, str]]:
         """The training months, and the split of each later one."""
@@ -77,22 +89,35 @@ class Calendar:
                     f"data.{split}_months={span} overlaps the {before} months: it begins in {months[0]}, and they "
                     f"end in {last}. A model must be scored on later rows than it has learnt from."
                 )
+            if len(months) > _MOST_MONTHS:
+                raise InputError(f"data.{split}_months={span} covers over {_MOST_MONTHS} months. {_range_of(dates)}")
             later |= dict.fromkeys(months, split)
             last, before = months.max(initial=last), split
         return training, later
 
-    def _in_top_families(self, samples: Samples, training: np.ndarray) -> np.ndarray:
-        """Flag benign rows, and those of the families with the most training rows."""
-        if samples.families is None:
-            raise InputError("data.top_families needs data that names each row's family.")
-        names, sizes = np.unique(samples.families[training & (samples.families != "")], return_counts=True)
-        top = names[np.argsort(-sizes, kind="stable")[: self.top_families]]
-        return np.isin(samples.families, top) | np.isin(samples.labels.astype(str), ["benign", "0", "-1"])
+    def _benign(self, labels: np.ndarray, training: np.ndarray) -> str | None:
+        """The benign class, if the training rows have two."""
+        if len(names := np.unique(labels[training])) != 2:
+            return None
+        if len(others := labels[~np.isin(labels, names)]):
+            raise InputError(
+                f"The training months have the labels {names[0]} and {names[1]}, but {len(others)} later rows have "
+                f"another, such as {others[0]}. Give them one of the two, or none."
+            )
+        return benign_class(names, self.benign)
+
+    def _in_top_families(self, samples: Samples, counted: np.ndarray) -> np.ndarray:
+        """Flag the rows of the families that have the most `counted` rows."""
+        families = samples.labels.astype(str) if samples.families is None else samples.families
+        names, sizes = np.unique(families[counted & (families != "")], return_counts=True)
+        if len(names) < 2:
+            raise InputError("data.top_families needs training rows of several named families, and these have none.")
+        return np.isin(families, names[np.argsort(-sizes, kind="stable")[: self.top_families]])
 
 
 def _dated(samples: Samples) -> tuple[Samples, np.ndarray]:
     if samples.months is None or not len(dated := np.flatnonzero(samples.months != "")):
-        raise InputError("data.protocol=months needs rows with dates, and this data has none.")
+        raise InputError("Choosing months needs rows with dates, and this data has none.")
     if undated := len(samples.months) - len(dated):
         log.warning("Left out %d rows with no date.", undated)
     spellings, numbers = np.unique(samples.months[dated], return_inverse=True)
@@ -113,8 +138,6 @@ def _expand(key: str, span: Span, dates: np.ndarray) -> np.ndarray:
         if found[1] and year and start > end:
             raise InputError(f"{key}={span} ends before it begins.")
         months.append(np.arange(start, end + 1))
-    if key != "data.train_months" and sum(map(len, months)) > _MOST_MONTHS:
-        raise InputError(f"{key}={span} covers more than {_MOST_MONTHS} months. {_range_of(dates)}")
     return np.unique(np.concatenate(months))
 
 

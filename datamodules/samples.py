@@ -18,12 +18,16 @@ _PER_ROW = ("labels", "ids", "families", "months", "clean_labels")
 
 @dataclass(frozen=True)
 class FeatureSpace:
-    """What the columns mean, and whether a cell may be missing (NaN). A saved model records it."""
+    """What the columns mean, and whether a cell may be missing (NaN). A saved model records it.
+
+    `transform` is set once the features are transformed: the key's fingerprint, the settings and the width before.
+    """
 
     name: str
     columns: list[str] | None = None
     generated: bool = False
     gaps: bool = False
+    transform: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -64,10 +68,10 @@ class Samples:
         """These rows and then those of `test`, as stored rows. No features are copied."""
         return joined([self, self.test] if self.test else [self])
 
-    def labelled(self) -> "Samples":
-        """Without the rows whose label is empty or, as in EMBER, -1. Labels of -1 and 1 alone are two classes."""
+    def labelled(self, signs: bool = True) -> "Samples":
+        """Without rows whose label is empty or, as in EMBER, -1. With `signs`, -1 and 1 alone are two classes."""
         mark = "" if self.labels.dtype.kind == "U" else -1
-        if set(np.unique(self.labels).tolist()) == {-1, 1}:
+        if signs and set(np.unique(self.labels).tolist()) == {-1, 1}:
             return self
         sides = []
         for side in filter(None, [self, self.test]):

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from datamodules import raw
 from datamodules.errors import InputError
 from datamodules.samples import row_blocks
 from datamodules.stored_rows import Features
@@ -32,6 +33,10 @@ class Scaler:
     @classmethod
     def fit(cls, features: Features, keep_constant: bool = False) -> "Scaler":
         """Fit on rows x columns as `compact` returns them. `keep_constant` is for a model that will see more rows."""
+        if features.dtype == raw.CELL:
+            return cls(
+                np.ones(features.shape[1], bool), np.empty(0, np.float32), np.empty(0, np.float32), np.empty(0, bool)
+            )
         lowest, highest = features[:1][0].copy(), features[:1][0].copy()
         for rows in (features[block] for block in row_blocks(features)):
             np.fmin(lowest, np.fmin.reduce(rows), out=lowest)
@@ -41,12 +46,12 @@ class Scaler:
         used = (lowest < highest) | keep_constant
         binary = np.ones(features.shape[1], bool)
         total, squares, gaps = np.zeros((3, features.shape[1]))
-        origin = _signed_log(np.nan_to_num(lowest.astype(np.float32)))  # Keeps large, narrow columns exact.
+        origin = signed_log(np.nan_to_num(lowest.astype(np.float32)))  # Keeps large, narrow columns exact.
         if features.dtype != np.uint8:
             for rows in (features[block] for block in row_blocks(features)):
                 missing = np.isnan(rows)
                 binary &= ((rows == 0) | (rows == 1) | missing).all(0)
-                centred = (_signed_log(rows) - origin).astype(np.float64)
+                centred = (signed_log(rows) - origin).astype(np.float64)
                 if missing.any():
                     centred[missing] = 0
                     gaps += missing.sum(0)
@@ -59,13 +64,27 @@ class Scaler:
         scale = np.where(binary, np.log(2), np.where(deviation > 1e-30, deviation, 1))
         return cls(used, shift[used].astype(np.float32), scale[used].astype(np.float32), binary[used])
 
+    @property
+    def is_raw(self) -> bool:
+        """Whether the rows are bytes or pixels, which stay as they are."""
+        return not len(self.shift)
+
+    @property
+    def width(self) -> int:
+        """Of the result."""
+        return int(self.used.sum())
+
     def __call__(self, features: Features) -> np.ndarray:
         """The used columns, scaled: uint8 for 0/1 data, else float32."""
+        if self.is_raw:
+            return (
+                features if isinstance(features, np.ndarray) else raw.raw_matrix(raw.contents_of(features), self.width)
+            )
         if features.dtype == np.uint8 and self.binary.all():
             return self._used_columns(features[:])
         scaled = np.empty((len(features), len(self.shift)), np.float32)
         for block in row_blocks(features):
-            values = _signed_log(self._used_columns(features[block]).astype(np.float32, copy=False))
+            values = signed_log(self._used_columns(features[block]).astype(np.float32, copy=False))
             values -= self.shift
             values /= self.scale
             values[np.isnan(values)] = 0
@@ -76,5 +95,6 @@ class Scaler:
         return features if self.used.all() else features.compress(self.used, axis=1)
 
 
-def _signed_log(values: np.ndarray) -> np.ndarray:
+def signed_log(values: np.ndarray) -> np.ndarray:
+    """sign(x) ln(1 + |x|)."""
     return np.copysign(np.log1p(np.abs(values)), values)

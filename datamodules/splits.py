@@ -1,5 +1,6 @@
 """Protocols that turn a source into training and test rows, with imbalance and noise on request."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -50,6 +51,7 @@ class Splits:
         rare: One flag per name.
         months: Under the monthly protocol, each month after training. `test` then has the rows of all.
         detection: Under that protocol, whether the classes are benign and malware, in this order.
+        watched: Flags the test rows of `data.family`.
     """
 
     space: FeatureSpace
@@ -61,6 +63,7 @@ class Splits:
     rare: np.ndarray
     months: Sequence[Period] = ()
     detection: bool = False
+    watched: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,12 @@ class Protocol:
     imbalance_type: str = "step"
     noise_rate: float = 0.0
     noise_type: str = "size_preserving"
+    least_rows: int = 1
+    rows_each: int | None = None
+    folds: int | None = None
+    fold: int | None = None
+    family: str | int | None = None
+    leave_out: bool = False
 
     def __post_init__(self) -> None:
         check_choice("data.protocol", self.protocol, ["benchmark", "given", "months"])
@@ -92,29 +101,47 @@ class Protocol:
         check_choice("data.imbalance_type", self.imbalance_type, ["step", "exponential"])
         check_number("data.noise_rate", self.noise_rate, 0, 1)
         check_choice("data.noise_type", self.noise_type, [*noise.TRANSITIONS, "silhouette"])
+        for key, low, high in [
+            ("least_rows", 1, math.inf),
+            ("rows_each", 2, math.inf),
+            ("folds", 2, 100),
+            ("fold", 0, (self.folds or 0) - 1),
+        ]:
+            if getattr(self, key) is not None:
+                check_whole(f"data.{key}", getattr(self, key), low, high)
+        if self.folds and self.protocol != "given":
+            raise InputError(f"data.folds needs data.protocol=given, not {self.protocol}.")
+        check_choice("data.leave_out", self.leave_out, [False] if self.family is None else [True, False])
 
-    def split(self, samples: Samples, seed: int) -> Splits:
+    def split(self, samples: Samples, seed: int, benign: str | None = None) -> Splits:
         """Choose the rows, then add noise to the training labels.
 
         Each stage has its own random stream, so a seed has the same test rows at every imbalance
-        and the same training rows at every noise rate.
+        and the same training rows at every noise rate. `benign` names which of two classes must be class 0.
         """
         for_test, for_train, for_noise = np.random.default_rng(seed).spawn(3)
+        samples = samples.whole() if self.folds or self.rows_each else samples
         own_test = self.with_target(samples.test) if samples.test else None
         samples = self.with_target(samples)
         names, members = self._classes(samples.labels)
+        if benign is not None and str(names[0]) != benign:
+            names, members = names[::-1], members[::-1]
         if own_test:
             test = own_test.take(self._own_test_rows(own_test.labels, names, for_test))
         else:
-            counts = self._test_counts(names, members)
-            members = [for_test.permutation(rows) for rows in members]
-            test = samples.take(_joined([rows[:n] for rows, n in zip(members, counts, strict=True)]))
-            members = [rows[n:] for rows, n in zip(members, counts, strict=True)]
+            members = [for_test.permutation(rows)[: self.rows_each] for rows in members]
+            held = self._held_out(names, members)
+            test = samples.take(_joined([rows[own] for rows, own in zip(members, held, strict=True)]))
+            members = [rows[~own] for rows, own in zip(members, held, strict=True)]
         if not len(test.labels):
             raise InputError("There are no test rows. A class needs two rows or more to give one.")
         sizes = self._train_counts(names, members)
         chosen = [for_train.permutation(rows)[:n] for rows, n in zip(members, sizes, strict=True)]
-        train = samples.take(_joined(chosen))
+        train, watched = samples.take(_joined(chosen)), None
+        if self.family is not None:
+            family = self._family_name(samples)
+            watched = _families(test) == family
+            train = train.take(np.flatnonzero(_families(train) != family)) if self.leave_out else train
 
         true = train.labels if train.clean_labels is None else train.clean_labels
         every_name = np.concatenate([names, np.setdiff1d(np.concatenate([test.labels, true]), names)])
@@ -141,6 +168,7 @@ class Protocol:
             class_count=len(names),
             clean=_numbers(true, every_name) if clean_is_known else None,
             rare=np.pad(self._rare(sizes), (0, len(every_name) - len(names)), constant_values=True),
+            watched=watched,
         )
 
     def with_target(self, samples: Samples) -> Samples:
@@ -153,7 +181,8 @@ class Protocol:
 
     def _classes(self, labels: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
         """Class names and each one's rows. A benchmark has the largest classes, largest first."""
-        rows = np.flatnonzero(has_class(labels))
+        _, numbers, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+        rows = np.flatnonzero(has_class(labels) & (sizes[numbers] >= self.least_rows))
         names, numbers, sizes = np.unique(labels[rows], return_inverse=True, return_counts=True)
         needed = self.classes if self.protocol == "benchmark" else 2
         if len(names) < needed:
@@ -174,6 +203,26 @@ class Protocol:
         if self.protocol == "given":
             return np.flatnonzero(has_class(labels))
         return _joined([rng.permutation(np.flatnonzero(labels == name))[: self.test_rows] for name in names])
+
+    def _family_name(self, samples: Samples) -> str:
+        """`family` is a name, or a rank by size from 0."""
+        names, sizes = np.unique(_families(samples), return_counts=True)
+        ranked = [name for name in names[np.argsort(-sizes, kind="stable")].tolist() if name]
+        if isinstance(self.family, int) and 0 <= self.family < len(ranked):
+            return str(ranked[self.family])
+        check_choice("data.family", self.family, ranked if self.family in ranked else ranked[:20])
+        return str(self.family)
+
+    def _held_out(self, names: np.ndarray, members: list[np.ndarray]) -> list[np.ndarray]:
+        """For each class, a flag for each of its rows. A class's only row is never held out."""
+        places = [np.arange(len(rows)) for rows in members]
+        if not self.folds:
+            return [own < count for own, count in zip(places, self._test_counts(names, members), strict=True)]
+        starts = np.cumsum([0, *map(len, members)])
+        return [
+            ((start + own) % self.folds == self.fold) & (len(own) > 1)
+            for start, own in zip(starts, places, strict=False)
+        ]
 
     def _test_counts(self, names: np.ndarray, members: list[np.ndarray]) -> np.ndarray:
         sizes = np.array([len(rows) for rows in members])
@@ -231,6 +280,10 @@ def _given_families(
         changed = np.flatnonzero((given == label) & (own != label))
         codes[changed] = family_codes(rng.choice(train.families[own == label], len(changed)))
     return codes
+
+
+def _families(samples: Samples) -> np.ndarray:
+    return samples.labels.astype(str) if samples.families is None else samples.families
 
 
 def _ranks(sizes: np.ndarray) -> np.ndarray:

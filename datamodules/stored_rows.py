@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -16,12 +17,12 @@ class StoredRows:
         bits: The number of columns, if the parts come from `numpy.packbits`.
     """
 
-    parts: Sequence[np.ndarray]
+    parts: Sequence[Any]
     rows: np.ndarray
     bits: int = 0
 
     @classmethod
-    def joining(cls, parts: Sequence[np.ndarray], bits: int = 0) -> "StoredRows":
+    def joining(cls, parts: Sequence[Any], bits: int = 0) -> "StoredRows":
         """Every row of `parts`, which share a width."""
         return cls([part for part in parts if len(part)] or parts[:1], np.arange(sum(map(len, parts))), bits)
 
@@ -44,7 +45,7 @@ class StoredRows:
         rows, starts = self.rows[index], np.cumsum([0, *map(len, self.parts)])
         part_of = np.searchsorted(starts, rows, "right") - 1
         if len(needed := np.unique(part_of)) == 1:
-            cells = np.asarray(self.parts[needed[0]])[rows - starts[needed[0]]].astype(self.dtype, copy=False)
+            cells = np.asarray(self.parts[needed[0]][rows - starts[needed[0]]], self.dtype)
         else:
             cells = np.empty((len(rows), self.parts[0].shape[1]), self.dtype)
             for part in needed:

@@ -1,7 +1,6 @@
 """The one reader of CSV and Parquet files."""
 
 import io
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -13,6 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from datamodules.errors import InputError
+from datamodules.folding import folded
 from datamodules.samples import compact
 
 _MISSING = pa.array(["", "?", "na", "n/a", "nan", "null"])
@@ -38,14 +38,14 @@ class Table:
         if twice := [name for name, count in Counter(self.columns).items() if count > 1]:
             raise InputError(f"{file} has several columns named {twice[0]!r}. Give each its own name.")
         self._cells = dict(zip(self.columns, cells.columns, strict=True))
-        self._by_folded = {_folded(name): name for name in reversed(self.columns)}
+        self._by_folded = {folded(name): name for name in reversed(self.columns)}
 
     def __del__(self) -> None:
         self._cells.clear()
         pa.default_memory_pool().release_unused()  # Arrow would hold the file's memory through training.
 
     def has(self, name: str) -> bool:
-        return _folded(name) in self._by_folded
+        return folded(name) in self._by_folded
 
     def choose(self, key: str, given: object, usual: Sequence[str]) -> str:
         """The column that the setting `key` names, or else the first of the `usual` ones."""
@@ -57,8 +57,8 @@ class Table:
         """The file's spelling of the column `name`."""
         if name in self._cells:
             return name
-        if _folded(name) in self._by_folded:
-            return self._by_folded[_folded(name)]
+        if folded(name) in self._by_folded:
+            return self._by_folded[folded(name)]
         shown = self.columns if len(self.columns) <= 12 else [*self.columns[:6], "...", *self.columns[-6:]]
         raise InputError(f"{self.file} has no column {name!r}. Its columns are: {', '.join(map(repr, shown))}.")
 
@@ -69,8 +69,8 @@ class Table:
     def names(self, name: str) -> np.ndarray:
         """A column of class names. Names that differ only in letter case take the commonest spelling."""
         spellings, numbers, counts = np.unique(self.text(name), return_inverse=True, return_counts=True)
-        commonest = {_folded(spelling): spelling for spelling in spellings[np.argsort(counts, kind="stable")]}
-        return np.array([commonest[_folded(spelling)] for spelling in spellings])[numbers]
+        commonest = {folded(spelling): spelling for spelling in spellings[np.argsort(counts, kind="stable")]}
+        return np.array([commonest[folded(spelling)] for spelling in spellings])[numbers]
 
     def months(self, name: str) -> np.ndarray:
         """A column of ISO 8601 dates or times as "YYYY-MM" in UTC. An empty cell is ""."""
@@ -136,10 +136,6 @@ class Table:
     def _has_dots(self, name: str) -> bool:
         cells = self._cells[name]
         return pa.types.is_string(cells.type) and bool(pc.any(pc.match_substring(cells, ".")).as_py())
-
-
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
 def _trimmed(cells: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -7,6 +7,8 @@ import numpy as np
 import torch
 from pytorch_lightning import LightningDataModule
 
+_MOST_RAW_CELLS = 2**32
+
 
 class TrainingRows(LightningDataModule):
     """All that a method may see of the data. Clean labels and test rows are not in it.
@@ -30,13 +32,19 @@ class TrainingRows(LightningDataModule):
         return len(self.labels)
 
     def place(self, device: torch.device, dtype: torch.dtype) -> None:
-        """Move to `device`. Real-valued features become `dtype`; 0/1 features stay one byte a cell."""
-        self.features = self.features.to(device, dtype if self.features.is_floating_point() else None)
+        """Move to `device`. Real-valued features become `dtype`; 0/1 features stay one byte a cell.
+
+        Many raw rows stay in their mapped file, and move a batch at a time.
+        """
+        if self.features.dtype != torch.int16 or self.features.numel() < _MOST_RAW_CELLS:
+            self.features = self.features.to(device, dtype if self.features.is_floating_point() else None)
         self.labels = self.labels.to(device)
 
     def gather(self, rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """The features and given labels of `rows`."""
-        return self.features.index_select(0, rows), self.labels.index_select(0, rows)
+        return self.features.index_select(0, rows.to(self.features.device)).to(rows.device), self.labels.index_select(
+            0, rows
+        )
 
     def train_dataloader(self) -> "_Steps":
         return _Steps(self)

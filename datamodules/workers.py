@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from itertools import islice
 from typing import Any
 
-from pebble import CONSTS, ProcessPool
+from pebble import CONSTS, ProcessExpired, ProcessPool
 
 
 def core_count() -> int:
@@ -44,5 +44,7 @@ def in_workers(work: Callable[[Any], Any], items: Iterable[Any], jobs: int | Non
             if not running:
                 return
             yield running.popleft().result()
+    except (ProcessExpired, RuntimeError) as error:  # The second is how a broken pool shows.
+        raise OSError(f"A worker process was lost, perhaps for lack of memory: {error}") from error
     finally:
         close_pool(pool)

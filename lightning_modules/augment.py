@@ -6,7 +6,7 @@ from torch import Tensor
 from lightning_modules.cpu.replace import replace_cells
 
 _MOST_DONORS, _FEWEST_PER_CLASS = 8192, 64
-_MASKS = 2**20
+_MASKS, _MOST_DONOR_CELLS = 2**20, 2**28
 _COLUMNS_AT_ONCE = 64
 
 
@@ -27,8 +27,8 @@ class Marginals:
         device = features.device
         self.features = features
         self.groups = torch.zeros(len(features), dtype=torch.long, device=device) if labels is None else labels
-        sizes = self.groups.bincount()
-        self.counts = sizes.minimum((sizes * _MOST_DONORS // len(features)).clamp(min=_FEWEST_PER_CLASS))
+        sizes, most = self.groups.bincount(), min(_MOST_DONORS, _MOST_DONOR_CELLS // features.shape[1])
+        self.counts = sizes.minimum((sizes * most // len(features)).clamp(min=min(_FEWEST_PER_CLASS, 1 + most // 16)))
         self.starts = self.counts.cumsum(0) - self.counts
 
         random = torch.Generator(device).manual_seed(seed)

@@ -4,21 +4,25 @@ import json
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
+from datamodules import raw
 from datamodules.errors import InputError
 from datamodules.files import atomic
 from datamodules.samples import FeatureSpace, compact
 from datamodules.scaling import Scaler
 from datamodules.stored_rows import StoredRows
 
+if TYPE_CHECKING:
+    from datamodules.sharing.transform import Transform
+
 FORMAT_VERSION = 1
-_ROWS_AT_ONCE = 2048
+_ROWS_AT_ONCE, _CELLS_AT_ONCE = 2048, 2**26
 
 
 @dataclass(frozen=True)
@@ -55,26 +59,46 @@ class Model:
     features: FeatureSpace
     scaler: Scaler
     classifier: Callable[[np.ndarray], np.ndarray]
+    transform: "Transform | None" = None
 
-    def predict(self, features: ArrayLike) -> np.ndarray:
+    def predict(self, features: ArrayLike, transformed: bool = False) -> np.ndarray:
         """The likeliest class of each row."""
-        return self.classes[self.predict_proba(features).argmax(1)]
+        return self.classes[self.predict_proba(features, transformed).argmax(1)]
 
-    def predict_proba(self, features: ArrayLike | StoredRows) -> np.ndarray:
-        """Rows x classes probabilities for rows x columns features, in the training data's column order."""
+    def predict_proba(self, features: ArrayLike | StoredRows, transformed: bool = False) -> np.ndarray:
+        """Rows x classes probabilities for rows x columns features, in the training data's column order.
+
+        A model of transformed features transforms the rows with its key, unless they are `transformed` already.
+        """
+        transform = None if transformed else self.needed_transform()
         rows = features if isinstance(features, StoredRows) else np.asarray(features)
-        if len(rows.shape) != 2 or rows.shape[1] != len(self.scaler.used):
+        if rows.shape[1:] != (width := transform.width if transform else len(self.scaler.used),):
             raise InputError(
-                f"This model takes rows of {len(self.scaler.used)} {self.features.name} features, "
-                f"but the input has shape {rows.shape}."
+                f"This model takes rows of {width} {self.features.name} features, but the input has shape {rows.shape}."
             )
-        if not isinstance(rows, StoredRows):
-            rows = compact(rows, "The input", self.features.columns, self.features.gaps)
-        chances = np.empty((len(rows), len(self.classes)), np.float32)
-        for start in range(0, len(rows), _ROWS_AT_ONCE):
-            block = slice(start, start + _ROWS_AT_ONCE)
-            chances[block] = self.classifier(self.scaler(rows[block]))
+        if self.scaler.is_raw and rows.dtype != raw.CELL:
+            raise InputError("This model takes files. Give them to malfit.predict.")
+        if isinstance(rows, np.ndarray) and not self.scaler.is_raw:
+            rows = compact(
+                rows, "The input", None if self.features.transform else self.features.columns, self.features.gaps
+            )
+        chances, step = (
+            np.empty((len(rows), len(self.classes)), np.float32),
+            min(_ROWS_AT_ONCE, 1 + _CELLS_AT_ONCE // width),
+        )
+        for start in range(0, len(rows), step):
+            block = rows[start : start + step]
+            chances[start : start + step] = self.classifier(self.scaler(transform(block) if transform else block))
         return chances
+
+    def needed_transform(self) -> "Transform | None":
+        """What must be done to new rows. It is an error if that takes a key which was not given."""
+        if self.features.transform and not self.transform:
+            raise InputError(
+                f"This model was trained on transformed features, and needs the key {self.features.transform['key']} "
+                "for new samples. Give it with --key FILE, or malfit.load(folder, key=FILE)."
+            )
+        return self.transform
 
 
 def save_model(folder: Path, learned: Learned, scaler: Scaler, classes: np.ndarray, features: FeatureSpace) -> None:
@@ -93,8 +117,11 @@ def save_model(folder: Path, learned: Learned, scaler: Scaler, classes: np.ndarr
         (draft / "scaling.safetensors").write_bytes(save(asdict(scaler)))
 
 
-def load_model(folder: str | Path) -> Model:
-    """Open a run's `model/` folder, or the run folder that holds it. No code in it is run."""
+def load_model(folder: str | Path, key: str | Path | None = None) -> Model:
+    """Open a run's `model/` folder, or the run folder that holds it. No code in it is run.
+
+    `key` is the key file of a model that was trained on transformed features.
+    """
     folder = Path(folder).expanduser()
     if (folder / "model" / "model.json").is_file():
         folder = folder / "model"
@@ -105,10 +132,23 @@ def load_model(folder: str | Path) -> Model:
         scaler = Scaler(**load_file(folder / "scaling.safetensors"))
         classes = np.array(description["classes"])
         arrays = load_file(folder / "weights.safetensors")
-        classifier = _restore(description["kind"], description["spec"], arrays, len(scaler.shift), len(classes))
-        return Model(classes, FeatureSpace(**description["features"]), scaler, classifier)
+        classifier = _restore(description["kind"], description["spec"], arrays, scaler.width, len(classes))
+        space = FeatureSpace(**description["features"])
     except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
         raise InputError(f"{folder} cannot be opened as a malfit model: {error}") from error
+    return Model(classes, space, scaler, classifier, _transform(space, key))
+
+
+def _transform(space: FeatureSpace, key_file: str | Path | None) -> "Transform | None":
+    if key_file is not None and not space.transform:
+        raise InputError("This model was not trained on transformed features, so it takes no key.")
+    if not space.transform or (key_file is None and "study_seed" not in space.transform):
+        return None
+    from datamodules.sharing.keys import Key
+    from datamodules.sharing.transform import Transform
+
+    key = Key.for_study(space.transform["study_seed"]) if key_file is None else Key.load("--key", key_file)
+    return Transform.of(space, key, "the model")
 
 
 def _restore(

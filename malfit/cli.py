@@ -41,8 +41,8 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     commands.add_parser("train", help="train and evaluate, as train.py does (see malfit train --help)")
 
-    def command(name: str, run: Callable[..., str], out: str = "") -> argparse.ArgumentParser:
-        own = commands.add_parser(name, help=run.__doc__, description=run.__doc__)
+    def command(name: str, run: Callable[..., str], out: str = "", among: Any = commands) -> argparse.ArgumentParser:
+        own: argparse.ArgumentParser = among.add_parser(name, help=run.__doc__, description=run.__doc__)
         own.set_defaults(run=run)
         if out:
             own.add_argument("-o", "--out", type=Path, required=True, help=out)
@@ -61,7 +61,36 @@ def _parser() -> argparse.ArgumentParser:
     predict.add_argument(
         "paths", metavar="PATH", type=Path, nargs="+", help="executables, folders, .npz, .jsonl or tables"
     )
+    predict.add_argument("--key", type=Path, help="the key of a model that was trained on transformed features")
+
+    about = "Share a data set without its samples."
+    sharing = commands.add_parser("share", help=about, description=about).add_subparsers(metavar="STEP", required=True)
+    command("keygen", _keygen, among=sharing).add_argument("-o", "--out", type=Path, required=True, help="the key file")
+    apply, audit = command("apply", _apply, among=sharing), command("audit", _audit, among=sharing)
+    for own in apply, audit:
+        _add_source(own)
+        own.add_argument("--key", type=Path, required=True, help="a file from malfit share keygen")
+        own.add_argument("--transform", help="default, minhash, hash, simhash, f2t2, f9t2 or f9t9")
+        own.add_argument(
+            "--set", action="append", default=[], dest="changes", metavar="KEY=VALUE", help="change a setting of it"
+        )
+    apply.add_argument("-o", "--out", type=Path, required=True, help="the shared set, an .npz")
+    apply.add_argument("--append", action="store_true", help="add the rows to that set")
+    audit.add_argument("-o", "--out", type=Path, help="also write the figures as JSON")
     return parser
+
+
+def _add_source(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("input", metavar="INPUT", type=Path, help="an .npz, a table, EMBER records, or a folder")
+    parser.add_argument("--label", help="a table's column of labels; for EMBER records, family takes avclass")
+    parser.add_argument("--id", help="a table's column of ids")
+    parser.add_argument("--time", help="a table's column of dates")
+    parser.add_argument("--drop", action="append", metavar="COLUMN", help="another column that is no feature")
+    parser.add_argument("--labels", metavar="TABLE", help="labels for a folder's files, in the place of its subfolders")
+    parser.add_argument(
+        "--features", help="of a folder: ember_v2 (default), morse_1024, bytes, or for images rgb or grey"
+    )
+    parser.add_argument("--size", type=_positive, help="bytes taken of each file (2000000), or an image's side (224)")
 
 
 class _Version(argparse.Action):
@@ -99,11 +128,32 @@ def _vectorize(files: list[Path], out: Path, jobs: int | None) -> str:
     return f"Wrote {vectorize_files(files, out, jobs)} rows to {out}."
 
 
-def _predict(model: Path, paths: list[Path], out: Path, jobs: int | None) -> str:
+def _predict(model: Path, paths: list[Path], out: Path, jobs: int | None, key: Path | None) -> str:
     """Give a trained model's verdict on executables, or on the rows of a feature file."""
     from malfit.predicting import predict_to
 
-    return f"Wrote {out}: {_listed(predict_to(model, paths, out, jobs))}."
+    return f"Wrote {out}: {_listed(predict_to(model, paths, out, jobs, key))}."
+
+
+def _keygen(out: Path) -> str:
+    """Make a secret key, readable by you alone."""
+    from datamodules.sharing.keys import Key
+
+    return f"Wrote the key {Key.create(out).fingerprint} to {out}. Keep a copy: nothing can replace it."
+
+
+def _apply(key: Path, out: Path, transform: str | None, changes: list[str], append: bool, **source: Any) -> str:
+    """Transform your data with a key, into a set that others can train on."""
+    from malfit.share.commands import Source, apply
+
+    return apply(Source(**source), key, out, transform, changes, append)
+
+
+def _audit(key: Path, out: Path | None, transform: str | None, changes: list[str], **source: Any) -> str:
+    """Measure what the set made from your data would give away, and the accuracy that it would lose."""
+    from malfit.share.commands import Source, audit
+
+    return audit(Source(**source), key, out, transform, changes)
 
 
 def _listed(statuses: Counter[str]) -> str:

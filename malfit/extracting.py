@@ -12,7 +12,7 @@ import numpy as np
 from datamodules.errors import InputError, check_whole
 from datamodules.features.extraction import Extraction, contents, described, vectors
 from datamodules.features.inputs import list_inputs
-from datamodules.files import atomic, csv_writer
+from datamodules.files import DRAFT, atomic, csv_writer
 from datamodules.spool import write_npz
 
 Paths = str | Path | Iterable[str | Path]
@@ -69,11 +69,12 @@ def without_outputs(files: Sequence[str], out: Path) -> list[str]:
     """Leave out what an earlier run wrote into a folder that is being read."""
     own = {f"{out.name}{ending}" for ending in ("", ".status.csv", ".partial", ".partial-journal")}
     folder = out.resolve().parent
-    kept = [
-        file
-        for file in files
-        if f"{os.sep}.partial-" not in file and not (Path(file).name in own and Path(file).parent.resolve() == folder)
-    ]
+
+    def is_own(path: Path) -> bool:
+        beside = path.parent.parent if path.parent.name.startswith(DRAFT) else path.parent
+        return beside.resolve() == folder
+
+    kept = [file for file in files if not (file.rpartition(os.sep)[2] in own and is_own(Path(file)))]
     if not kept:
         raise InputError("There are no files to read.")
     return kept

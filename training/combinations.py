@@ -1,6 +1,8 @@
 """Which methods, learners, protocols and trainers go together."""
 
 from datamodules.errors import InputError, check_whole
+from datamodules.raw import BYTES, RAW
+from datamodules.samples import FeatureSpace
 from training.config import Config
 from training.fitting import is_classical
 from training.ranks import check_rank_count
@@ -48,3 +50,20 @@ def check_combination(settings: Config) -> None:
     for choice, made in neural_only.items():
         if is_classical(first) and made:
             raise InputError(f"{chosen} trains no network, so {choice} does not apply.")
+
+
+def check_input(settings: Config, space: FeatureSpace) -> None:
+    """Raw rows need a backbone for them, and such a backbone needs raw rows."""
+    backbone = settings["backbone"]
+    takes = [BYTES] if backbone["name"] == "malconv" else [backbone["features"]] if "features" in backbone else []
+    if space.name in RAW and space.name not in takes:
+        advice = (
+            "backbone=malconv or backbone=vgg16"
+            if space.name == BYTES
+            else f"backbone=resnet50 backbone.features={space.name}"
+        )
+        raise InputError(f"The data is raw ({space.name}). Use a neural method with {advice}.")
+    if takes and space.name not in takes:
+        raise InputError(
+            f"backbone={backbone['name']} takes raw input, as of data=files or data=images, not {space.name} features."
+        )

@@ -7,11 +7,13 @@ from pathlib import Path
 from callbacks.evaluation import Evaluation
 from callbacks.exports import write_predictions, write_suspects
 from callbacks.months import History
+from datamodules.errors import check_whole
 from datamodules.files import existing_file, write_text
 from lightning_modules.saved_model import load_model, save_model
 from training import fitting, monthly
-from training.combinations import check_combination
+from training.combinations import check_combination, check_input
 from training.config import Config
+from training.folds import cross_validate
 from training.prepared import Prepared
 
 log = logging.getLogger(__name__)
@@ -20,10 +22,18 @@ log = logging.getLogger(__name__)
 def run(settings: Config, folder: Path, books: Path | None = None, resume: Path | None = None) -> dict[str, float]:
     """Train as `settings` say, write every result into `folder`, and return the metrics."""
     check_combination(settings)
+    if settings["data"]["folds"] and settings["data"]["fold"] is None:
+        check_whole("data.folds", settings["data"]["folds"], 2, 100)
+        write_text(folder / "config.json", json.dumps(describe(settings), indent=1))
+        metrics = cross_validate(run, settings, folder, books)
+        write_text(folder / "metrics.json", json.dumps(metrics, indent=1) + "\n")
+        log.info("Mean accuracy of the folds: %.3f. Results are in %s", metrics["test/accuracy"], folder)
+        return metrics
     if resume is None and settings["ckpt_path"] is not None:
         resume = existing_file("ckpt_path", settings["ckpt_path"])
     description, job = describe(settings), Prepared.load(settings, folder, books, resume)
     splits = job.splits
+    check_input(settings, splits.space)
     title = f"{settings['method']['name']} on {settings['data']['name']}"
     title += " (generated data)" if splits.space.generated else ""
     later = f"rows in {len(splits.months)} later months" if splits.months else "test rows"
@@ -45,7 +55,11 @@ def run(settings: Config, folder: Path, books: Path | None = None, resume: Path 
     write_text(folder / "config.json", json.dumps(description, indent=1))
     write_text(folder / "timing.json", json.dumps(learned.timing, indent=1))
     save_model(folder / "model", learned, job.scaler, splits.names[: splits.class_count], splits.space)
-    tested = history.tested() if history else (splits, load_model(folder / "model").predict_proba(splits.test.features))
+    tested = (
+        history.tested()
+        if history
+        else (splits, load_model(folder / "model").predict_proba(splits.test.features, transformed=True))
+    )
     return _report(folder, title, settings, Evaluation(*tested, learned.opinion), history)
 
 

@@ -89,6 +89,9 @@ class Loop:
         if relabel == "auto":
             relabel = not classical and first["name"] not in _BELIEVE_LABELS
         identity = job.identity("method", "learner", "backbone", "seed", "labels_per_month")
+        identity["trainer.max_epochs"] = job.settings["trainer"]["max_epochs"]
+        if later["name"] in ("active", "hi_enc") and not job.settings["labels_per_month"]:
+            log.warning("With labels_per_month=0, method=%s never changes its model.", later["name"])
         return cls(job, replace(job, settings=job.settings | {"method": first}), method, relabel, identity)
 
     def follow(self, state: MonthState, place: Place) -> tuple[Detector, History]:

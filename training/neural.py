@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 import torch
+from pytorch_lightning import Callback
 from pytorch_lightning.callbacks import LambdaCallback
 from torch import nn
 
@@ -45,7 +46,7 @@ def fit(job: Prepared) -> Learned:
     stopwatch, curves = Stopwatch(), Curves(job.splits, job.scaler, **settings["callbacks"]["curves"])
     with ExitStack() as stack:
         _claim_gpu(job, trainers, stack)
-        trainer = trainers.main(method, [stopwatch, curves, checkpoint], job.folder, Place(ranks))
+        trainer = trainers.main(method, [stopwatch, curves, checkpoint, *_pictures(job)], job.folder, Place(ranks))
         processes = f" in {ranks} processes" if ranks > 1 else ""
         log.info("Training on %s%s with precision %s", trainer.strategy.root_device, processes, trainers.precision)
         if not job.resume:
@@ -77,13 +78,21 @@ def open_network(job: Prepared, message: dict[str, Any], place: Place, request: 
         if trainers.ranks > 1 and not place.rank:
             place = stack.enter_context(lead_job(message, trainers.ranks, trainers.on_cpu))
         classes, device = job.splits.class_count, trainers.device(place)
-        backbone = backbones.build(settings["backbone"], len(job.scaler.shift), classes)
+        backbone = backbones.build(settings["backbone"], job.scaler.width, classes)
         set_cpu_precision(backbone, trainers.precision if trainers.on_cpu else "32").to(device)
         shared = Settings(**{field.name: settings["method"][field.name] for field in fields(Settings)})
         reclaim = LambdaCallback(on_train_start=lambda *_: request.reclaim())
         fit = partial(trainers.fit_throwaway, place=place, callbacks=[reclaim])
         epochs = settings["trainer"]["max_epochs"]
         yield Network(backbone, classes, shared, epochs, fit, Replicas(place.rank, place.count))
+
+
+def _pictures(job: Prepared) -> list[Callback]:
+    if not job.scaler.is_raw:
+        return []
+    from callbacks.grad_cam import GradCam
+
+    return [GradCam(job.splits.space.name, *job.shown)]
 
 
 def _claim_gpu(job: Prepared, trainers: Trainers, stack: ExitStack) -> None:

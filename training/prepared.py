@@ -1,15 +1,21 @@
 """A job with its data loaded, which every rank can make from the same plain values."""
 
+import inspect
 import logging
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass, fields
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
+import numpy as np
+
 from datamodules.cache import read_once
-from datamodules.errors import check_whole
+from datamodules.errors import InputError, check_whole
 from datamodules.flatten import flatten
 from datamodules.months import Calendar
+from datamodules.raw import BYTES
 from datamodules.samples import row_blocks
 from datamodules.scaling import Scaler
 from datamodules.splits import Protocol, Splits
@@ -17,10 +23,15 @@ from training.config import Config, bound_target, digest
 
 log = logging.getLogger(__name__)
 
+_SHOWN_ROWS = 4
+
 
 @dataclass(frozen=True)
 class Prepared:
-    """`books` is the sweep's `.sweep` folder, if there is one, and `resume` a checkpoint to go on from."""
+    """`books` is the sweep's `.sweep` folder, if there is one, and `resume` a checkpoint to go on from.
+
+    `shown` is a few raw test rows before and after any transform, for pictures.
+    """
 
     settings: Config
     folder: Path
@@ -28,11 +39,21 @@ class Prepared:
     resume: Path | None
     splits: Splits
     scaler: Scaler
+    shown: tuple[np.ndarray, np.ndarray]
 
     @classmethod
     def load(cls, settings: Config, folder: Path, books: Path | None, resume: Path | None) -> "Prepared":
-        splits = load_splits(settings, books)
-        return cls(settings, folder, books, resume, splits, Scaler.fit(splits.train.features, bool(splits.months)))
+        if settings["transform"]["name"] == "none":
+            plain = splits = load_splits(settings, books)
+        else:
+            from training.transforming import transformed
+
+            plain, splits = transformed(settings["transform"], settings["seed"], partial(load_splits, settings, books))
+        scaler = Scaler.fit(splits.train.features, bool(splits.months))
+        shown = np.linspace(0, len(plain.test.labels) - 1, _SHOWN_ROWS if scaler.is_raw else 0).astype(int)
+        return cls(
+            settings, folder, books, resume, splits, scaler, (plain.test.features[shown], splits.test.features[shown])
+        )
 
     @property
     def checkpoint(self) -> Path:
@@ -63,14 +84,21 @@ class Prepared:
         return cls.load(message["settings"], *(path and Path(path) for path in message["paths"]))
 
 
-def load_splits(settings: Config, books: Path | None = None) -> Splits:
-    """Read the source, only once in a sweep, and apply the protocol."""
+def load_splits(settings: Config, books: Path | None = None, rename: Callable[..., None] | None = None) -> Splits:
+    """Read the source, only once in a sweep, and apply the protocol. `rename` is done to EMBER records."""
     data = settings["data"]
     check_whole("seed", settings["seed"], 0, 2**32 - 1)
     protocol = Protocol(**{field.name: data[field.name] for field in fields(Protocol)})
     calendar = Calendar(**{field.name: data[field.name] for field in fields(Calendar)})
     read = bound_target("data.reader", data["reader"])
-    samples = read_once(read, books / "sources" / digest(data["reader"])) if books else read()
+    if rename and "rename" not in inspect.signature(read).parameters:
+        raise InputError(
+            "This transform needs the names of imports: use data=ember with its JSONL files, or data=files."
+        )
+    if rename or not books or data.get("features") == BYTES:  # A copy would be for one job, or of mostly padding.
+        samples = read(rename=rename) if rename else read()
+    else:
+        samples = read_once(read, books / "sources" / digest(data["reader"]))
     if protocol.protocol == "months":
         return calendar.split(samples, protocol, settings["seed"])
-    return protocol.split(samples, settings["seed"])
+    return protocol.split(calendar.training_rows(samples), settings["seed"])

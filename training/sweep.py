@@ -71,6 +71,8 @@ def run_job(settings: Config, folder: Path, sweep: Path, overrides: Iterable[str
         if not same:
             for stale in (folder / "metrics.json", checkpoint):
                 stale.unlink(missing_ok=True)
+            for fold in folder.glob("fold[0-9]*"):
+                shutil.rmtree(fold)
             write_text(record, json.dumps(job.describe(settings), indent=1))
         _note(books / "pending", overrides).unlink(missing_ok=True)
         if (folder / "metrics.json").exists():

@@ -5,7 +5,8 @@ path: null  # a folder of executables; without data.labels, one subfolder for ea
 labels: null  # a CSV or Parquet table that labels them
 id: null  # its column of SHA-256s, paths or names; null looks for the usual headings
 label: null  # its column of labels; null takes label or family
-features: ember_v2  # or morse_1024
+features: ${recipe.features}  # ember_v2, morse_1024, or with a backbone for raw input bytes
+length: 2000000  # of raw bytes
 reader:
   _target_: datamodules.sources.executables.read
   path: ${data.path}
@@ -13,4 +14,5 @@ reader:
   label: ${data.label}
   id: ${data.id}
   features: ${data.features}
+  length: ${data.length}
   cache_dir: ${cache_dir}

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 from msgspec.structs import astuple
@@ -11,6 +12,10 @@ from datamodules.features.records import Record
 
 WIDTHS = {"ember_v1": 2351, "ember_v2": 2381}
 NAMES = {width: name for name, width in WIDTHS.items()}
+_STARTS = {"histogram": 0, "byteentropy": 256, "strings": 512, "general": 616, "header": 626, "section": 688}
+_STARTS |= {"imports": 943, "exports": 2223, "datadirectories": 2351}
+GROUPS = {name: slice(*ends) for name, ends in zip(_STARTS, pairwise([*_STARTS.values(), 2381]), strict=True)}
+TEXT_GROUPS = ("imports", "exports")
 ENTRY_NAME = slice(843, 893)
 _DIRECTORIES = 15
 

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
@@ -56,8 +56,12 @@ class Extraction:
         return np.asarray(self.sha256 != "")
 
     @classmethod
-    def of(cls, batch: Sequence[tuple[str, Content]], features: str) -> "Extraction":
+    def of(
+        cls, batch: Sequence[tuple[str, Content]], features: str, rename: Callable[..., None] | None = None
+    ) -> "Extraction":
         records = [content.record for _, content in batch if content.record]
+        if rename:
+            rename(records)
         if features == MORSE and records:
             vectors = morse_vector.vectorize(records, [content.grids or () for _, content in batch if content.record])
         else:
@@ -79,11 +83,13 @@ def described(batch: Sequence[tuple[str, Content]]) -> tuple[np.ndarray, np.ndar
     )
 
 
-def vectors(files: Sequence[str], features: str, jobs: int | None, store: Path | None) -> Iterator[Extraction]:
-    """The files' vectors in order, a batch at a time."""
+def vectors(
+    files: Sequence[str], features: str, jobs: int | None, store: Path | None, rename: Callable[..., None] | None = None
+) -> Iterator[Extraction]:
+    """The files' vectors in order, a batch at a time. `rename` is first done to their records."""
     check_choice("features", features, WIDTHS)
     with closing(contents(files, features == MORSE, jobs, store)) as batches:
-        yield from (Extraction.of(batch, features) for batch in batches)
+        yield from (Extraction.of(batch, features, rename) for batch in batches)
 
 
 def contents(

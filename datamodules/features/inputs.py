@@ -24,6 +24,7 @@ class Status(StrEnum):
     UNREADABLE = "unreadable"
     NOT_A_FILE = "not_a_file"
     CHANGED = "changed"
+    NOT_AN_IMAGE = "not_an_image"
 
 
 class Unusable(Exception):

@@ -3,7 +3,8 @@
 import sqlite3
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from datamodules.errors import InputError
@@ -17,38 +18,41 @@ class Store:
     def __init__(self, file: Path) -> None:
         file.parent.mkdir(parents=True, exist_ok=True)
         file.touch(0o600)
-        self._lock, self._saved_at = threading.Lock(), time.monotonic()
+        self._file, self._lock, self._saved_at = file, threading.Lock(), time.monotonic()
         self._waiting: list[tuple[str, bytes]] = []
-        try:
+        with self._locked():
             self._database = sqlite3.connect(file, timeout=600, check_same_thread=False)
             self._database.executescript("PRAGMA page_size = 16384; PRAGMA synchronous = NORMAL")
             self._database.execute(f"CREATE TABLE IF NOT EXISTS {_TABLE} (sha256 TEXT PRIMARY KEY, value BLOB)")
-        except sqlite3.Error as error:
-            raise InputError(
-                f"{file} cannot be used: {error}. It holds only work in progress, so delete it."
-            ) from error
 
     def get(self, hashes: Sequence[str]) -> dict[str, bytes]:
         """Those of a few hashes that it has."""
         query = f"SELECT sha256, value FROM {_TABLE} WHERE sha256 IN ({','.join('?' * len(hashes))})"
-        with self._lock:
+        with self._locked():
             return dict(self._database.execute(query, hashes))
 
     def put(self, sha256: str, value: bytes) -> None:
-        with self._lock:
+        with self._locked():
             self._waiting.append((sha256, value))
             if time.monotonic() > self._saved_at + 1:
                 self._save()
 
     def close(self) -> None:
-        with self._lock:
+        with self._locked():
             self._save()
             self._database.close()
 
     def _save(self) -> None:
-        try:
-            with self._database:
-                self._database.executemany(f"INSERT OR REPLACE INTO {_TABLE} VALUES (?, ?)", self._waiting)
-        except sqlite3.Error as error:
-            raise OSError(f"Extracted features cannot be stored: {error}") from error
+        with self._database:
+            self._database.executemany(f"INSERT OR REPLACE INTO {_TABLE} VALUES (?, ?)", self._waiting)
         self._waiting, self._saved_at = [], time.monotonic()
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        try:
+            with self._lock:
+                yield
+        except sqlite3.Error as error:
+            raise InputError(
+                f"{self._file} cannot be used: {error}. It only saves time, and can be deleted."
+            ) from error

@@ -1,7 +1,8 @@
 """EMBER's JSONL files to one archive of vectors, labels, months and families."""
 
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -16,22 +17,32 @@ from datamodules.progress import progress
 from datamodules.spool import write_npz
 
 
-def vectorize_files(files: Sequence[str | Path] | str | Path, out: str | Path, jobs: int | None = None) -> int:
+def vectorize_files(
+    files: Sequence[str | Path] | str | Path,
+    out: str | Path,
+    jobs: int | None = None,
+    rename: Callable[..., None] | None = None,
+) -> int:
     """Write `X`, `y` (-1 where unlabelled), `sha256`, `months` and `families`, and return the number of rows."""
     if Path(out).suffix.lower() != ".npz":
         raise InputError(f"{out} must end in .npz.")
     paths = [existing_file("JSONL", file) for file in ([files] if isinstance(files, str | Path) else files)]
-    batches = record_batches(paths, jobs)
+    batches = record_batches(paths, jobs, rename)
     first = next(batches)
     return write_npz(Path(out), chain([first], batches), features=np.array(NAMES[first["X"].shape[1]]))
 
 
-def record_batches(files: Sequence[Path], jobs: int | None = None) -> Iterator[dict[str, np.ndarray]]:
-    """Those arrays for a few hundred records at a time. All records must be of one version."""
+def record_batches(
+    files: Sequence[Path], jobs: int | None = None, rename: Callable[..., None] | None = None, patched: bool = False
+) -> Iterator[dict[str, np.ndarray]]:
+    """Those arrays for a few hundred records at a time. All records must be of one version.
+
+    `rename` is done to them first.
+    """
     widths: set[int] = set()
     with progress(None, " records") as bar:
         for file in files:
-            for found, batch in map_lines(file, Record, _arrays, jobs):
+            for found, batch in map_lines(file, Record, partial(_arrays, rename, patched), jobs):
                 if len(widths := widths | found) > 1:
                     raise InputError(f"{file}: records of EMBER versions 1 and 2 cannot be mixed. Their widths differ.")
                 if found:
@@ -41,11 +52,15 @@ def record_batches(files: Sequence[Path], jobs: int | None = None) -> Iterator[d
         raise InputError(f"There are no records in {', '.join(map(str, files))}.")
 
 
-def _arrays(records: list[Record]) -> tuple[set[int], dict[str, np.ndarray]]:
+def _arrays(
+    rename: Callable[..., None] | None, patched: bool, records: list[Record]
+) -> tuple[set[int], dict[str, np.ndarray]]:
+    if rename:
+        rename(records)
     widths = {WIDTHS["ember_v1" if record.datadirectories is None else "ember_v2"] for record in records}
     try:
         with np.errstate(over="raise"):
-            vectors = vectorize(records, max(widths, default=0))
+            vectors = vectorize(records, max(widths, default=0), patched)
     except (struct.error, OverflowError, FloatingPointError) as error:
         raise InputError(f"A record after {records[0].sha256[:64]} holds a number that is too large.") from error
     return widths, {

@@ -1,16 +1,17 @@
 """EMBER (Anderson and Roth, 2018): its JSONL records, or the `.dat` files and metadata that its own code makes."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
 from datamodules.archives import map_matrix, read_arrays
-from datamodules.cache import derived
+from datamodules.cache import cache_folder, derived
 from datamodules.errors import InputError, check_choice
 from datamodules.features.ember_vector import ENTRY_NAME, NAMES, WIDTHS
 from datamodules.features.vectorize import vectorize_files
@@ -27,13 +28,18 @@ _SHARDS = {"train": [f"train_features_{number}" for number in range(6)], "test":
 _ENDINGS = [f".jsonl{ending}" for ending in ("", ".gz", ".bz2", ".xz", ".zst")]
 
 
-def read(data_dir: str, release: str | int, cache_dir: str | None = None) -> Samples:
-    """One release's labelled rows, with its own test split. Features stay in mapped files."""
+def read(
+    data_dir: str, release: str | int, cache_dir: str | None = None, rename: Callable[..., None] | None = None
+) -> Samples:
+    """One release's labelled rows, with its own test split. Features stay in mapped files.
+
+    `rename` is done to the records before they are vectorised.
+    """
     name = "2017_2" if release == 20172 else str(release)  # Hydra and YAML read 2017_2 as a number.
     check_choice("data.release", name, _FOLDERS)
     folder = Path(data_dir).expanduser() / _FOLDERS[name]
     has_records = all(any((folder / f"{s}{end}").exists() for end in _ENDINGS) for own in _SHARDS.values() for s in own)
-    if (folder / "X_train.dat").exists():
+    if (folder / "X_train.dat").exists() and not rename:
         try:
             train, test = _from_dat(folder)
             if not has_records or (train.months is not None and train.space.name in WIDTHS):
@@ -44,15 +50,15 @@ def read(data_dir: str, release: str | int, cache_dir: str | None = None) -> Sam
             log.warning("%s The JSONL files are read instead.", error)
     names = {side: [[f"{folder.name}/{s}{end}" for end in _ENDINGS] for s in own] for side, own in _SHARDS.items()}
     files = {side: [find_file(data_dir, shard, _ORIGIN) for shard in own] for side, own in names.items()}
-    train, test = (joined([_from_records(file, cache_dir) for file in own]) for own in files.values())
+    train, test = (joined([_from_records(file, cache_dir, rename) for file in own]) for own in files.values())
     return replace(train, test=test)
 
 
-def read_years(data_dir: str, cache_dir: str | None = None) -> Samples:
+def read_years(data_dir: str, cache_dir: str | None = None, rename: Callable[..., None] | None = None) -> Samples:
     """2017 and 2018 as MORPH uses them: without the 50,000 older benign rows that each release begins with."""
     years = []
     for release in ("2017_2", "2018"):
-        rows = read(data_dir, release, cache_dir).whole()
+        rows = read(data_dir, release, cache_dir, rename).whole()
         if rows.months is None:
             raise InputError(
                 f"{_FOLDERS[release]} needs its metadata.csv or JSONL files: the .dat files have no dates."
@@ -88,12 +94,21 @@ def labelled_rows(space: FeatureSpace, matrix: np.ndarray, y: np.ndarray, **colu
     """The rows whose `y` is not -1. Only malware has a family."""
     if "families" in columns:
         columns["families"] = np.where(y == 1, columns["families"], "")
+    if columns["ids"].dtype.kind == "U":  # A quarter of the memory, which matters for millions of hashes.
+        columns["ids"] = np.strings.encode(columns["ids"], "ascii", "backslashreplace")
     labels = np.where(y == 1, "malware", "benign")
     return Samples(space, StoredRows.joining([matrix]), labels, **columns).take(np.flatnonzero(y != -1))
 
 
-def _from_records(file: Path, cache_dir: str | None) -> Samples:
-    archive = derived(file, partial(vectorize_files, [file]), cache_dir)
+def _from_records(file: Path, cache_dir: str | None, rename: Callable[..., None] | None) -> Samples:
+    if not rename:
+        return _from_archive(derived(file, partial(vectorize_files, [file]), cache_dir))
+    with TemporaryDirectory(dir=cache_folder(cache_dir), ignore_cleanup_errors=True) as scratch:  # Each key's differ.
+        vectorize_files([file], archive := Path(scratch, "vectors.npz"), rename=rename)
+        return _from_archive(archive)
+
+
+def _from_archive(archive: Path) -> Samples:
     y, ids, months, families = read_arrays(archive, ["y", "sha256", "months", "families"]).values()
     matrix = map_matrix(archive, "X")
     assert matrix is not None

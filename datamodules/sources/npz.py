@@ -9,23 +9,28 @@ import numpy as np
 from datamodules.archives import read_arrays, read_matrix
 from datamodules.errors import InputError
 from datamodules.files import existing_file
+from datamodules.raw import RAW
 from datamodules.samples import FeatureSpace, Samples
+from datamodules.sharing.description import Description
 
 _SPLIT = ("X_train", "y_train", "X_test", "y_test")
-_TEXTS = {"sha256": "ids", "families": "families", "months": "months"}
+_TEXTS = {"sha256": "ids", "ids": "ids", "families": "families", "months": "months"}
 
 
-def read(path: str | None, clean_path: str | None = None, features: str | None = None) -> Samples:
+def read(
+    path: str | None, clean_path: str | None = None, features: str | None = None, unlabelled: bool = False
+) -> Samples:
     """Read `path`. `clean_path` may name an archive whose `y_train` holds the true training labels.
 
-    `features` names the feature set, as does an array of that key.
+    `features` names the feature set, as does an array of that key. `unlabelled` keeps such rows.
     """
     file = existing_file("data.path", path)
     arrays = read_arrays(file, _SPLIT, ("X", "y"), optional=[*_TEXTS, "features"], unread=["X", "X_train", "X_test"])
-    space = FeatureSpace(str(features or arrays.get("features", "npz")))
+    shared = Description.read(file)
+    space = shared.space if shared else FeatureSpace(str(features or arrays.get("features", "npz")))
     if "y" in arrays:
         train, test = _samples(file, space, arrays, "X", "y"), None
-        for key in _TEXTS.keys() & arrays.keys():
+        for key in filter(arrays.__contains__, _TEXTS):
             texts: dict[str, Any] = {_TEXTS[key]: _texts(arrays[key], f"{file}: {key}", len(train.labels))}
             train = replace(train, **texts)
     else:
@@ -44,11 +49,13 @@ def read(path: str | None, clean_path: str | None = None, features: str | None =
         clean = _labels(read_arrays(clean_file, ["y_train"])["y_train"], where, len(train.labels))
         _check_same_kind(where, clean, train.labels)
         train = replace(train, clean_labels=clean)
-    return replace(train, test=test).labelled()
+    return (
+        replace(train, test=test) if unlabelled else replace(train, test=test).labelled(signs="features" not in arrays)
+    )
 
 
 def _samples(file: Path, space: FeatureSpace, arrays: dict[str, np.ndarray], x: str, y: str) -> Samples:
-    features = read_matrix(file, x)
+    features = read_matrix(file, x, is_raw=space.name in RAW)
     labels = _labels(arrays[y], f"{file}: {y}", len(features))
     return Samples(space, features, labels, np.arange(len(labels)))
 
@@ -65,9 +72,9 @@ def _labels(labels: np.ndarray, where: str, rows: int) -> np.ndarray:
 
 
 def _texts(values: np.ndarray, where: str, rows: int) -> np.ndarray:
-    return _labels(
-        values.astype("datetime64[M]").astype(str) if values.dtype.kind == "M" else values, where, rows
-    ).astype(str)
+    if values.dtype.kind == "M":
+        values = np.where(np.isnat(values), "", values.astype("datetime64[M]").astype(str))
+    return _labels(values, where, rows).astype(str)
 
 
 def _check_same_kind(where: str, labels: np.ndarray, given: np.ndarray) -> None:

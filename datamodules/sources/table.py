@@ -8,6 +8,7 @@ import numpy as np
 
 from datamodules.errors import InputError
 from datamodules.files import existing_file
+from datamodules.labels import as_labels
 from datamodules.samples import FeatureSpace, Samples
 from datamodules.tables import Table
 
@@ -18,10 +19,20 @@ _ADVICE = " If it is no feature, leave it out with 'data.drop=[NAME]', data.id=N
 
 
 def read(
-    path: str | None, label: str | None, id: str | None = None, time: str | None = None, drop: Sequence[str] | str = ()
+    path: str | None,
+    label: str | None,
+    id: str | None = None,
+    time: str | None = None,
+    drop: Sequence[str] | str = (),
+    usual_labels: bool = False,
 ) -> Samples:
-    """Every column is a feature but `label`, `id`, `time`, those in `drop` and a saved row index."""
+    """Every column is a feature but `label`, `id`, `time`, those in `drop` and a saved row index.
+
+    With `usual_labels`, a missing `label` is looked for under the usual headings.
+    """
     table = Table(existing_file("data.path", path))
+    if usual_labels:
+        label = table.choose("--label", label, ["label", "class", "family"])
     if label is None:
         raise InputError(f"Name the column of {table.file} that holds the labels, with data.label=NAME.")
     dropped = drop if isinstance(drop, Sequence) and not isinstance(drop, str) else [drop]
@@ -34,17 +45,5 @@ def read(
     ids = np.arange(table.row_count) if id is None else table.text(str(id))
     features = table.numbers(columns, gaps=True, advice=_ADVICE)
     return Samples(
-        FeatureSpace("table", columns, gaps=True), features, _labels(table.names(str(label))), ids
+        FeatureSpace("table", columns, gaps=True), features, as_labels(table.names(str(label))), ids
     ).labelled()
-
-
-def _labels(names: np.ndarray) -> np.ndarray:
-    """Whole numbers if all are, so that 2, 2.0 and 10 group and sort as they would in an .npz file."""
-    spellings, numbers = np.unique(names, return_inverse=True)
-    found = [re.fullmatch(r"(-?(?:0|[1-9]\d{0,17}))(?:[.,]0*)?|", spelling) for spelling in spellings]
-    if not all(found):
-        return names
-    values = np.array([int(match[1] or -1) for match in found if match])
-    if "" in spellings and set(values.tolist()) == {-1, 1}:  # An empty cell must not join the class -1.
-        return names
-    return values[numbers]

@@ -8,10 +8,19 @@ from torch import nn
 from datamodules.errors import check_arguments, check_choice
 from lightning_modules.backbones.cnn import CNN
 from lightning_modules.backbones.encoder import Encoder
+from lightning_modules.backbones.malconv import MalConv
 from lightning_modules.backbones.mlp import MLP
+from lightning_modules.backbones.pictures import VGG16, ResNet50
 
 # Saved models name their backbone, and hold no import path.
-_BY_NAME: dict[str, type[nn.Module]] = {"mlp": MLP, "cnn": CNN, "encoder": Encoder}
+_BY_NAME: dict[str, type[nn.Module]] = {
+    "mlp": MLP,
+    "cnn": CNN,
+    "encoder": Encoder,
+    "malconv": MalConv,
+    "vgg16": VGG16,
+    "resnet50": ResNet50,
+}
 
 
 def build(spec: Mapping[str, Any], width: int, classes: int) -> nn.Module:

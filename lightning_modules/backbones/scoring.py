@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-_ROWS_AT_ONCE = 1024
+_ROWS_AT_ONCE, _CELLS_AT_ONCE = 1024, 2**25
 
 
 @torch.no_grad()
@@ -11,7 +11,9 @@ def score(network: nn.Module, features: Tensor) -> Tensor:
     """Logits in evaluation mode, computed a slice at a time and returned on the network's device."""
     training, device = network.training, next(network.parameters()).device
     network.eval()
-    parts = features.tensor_split(max(1, -(-len(features) // _ROWS_AT_ONCE)))
+    parts = features.tensor_split(
+        max(1, -(-len(features) // _ROWS_AT_ONCE), min(len(features), features.numel() // _CELLS_AT_ONCE))
+    )
     logits = torch.cat([network(part.to(device)) for part in parts])
     network.train(training)
     return logits

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -43,6 +44,8 @@ def read_sweep(sweep: Path) -> tuple[list[Run], list[Problem]]:
     runs, problems = [], []
     for folder in sorted(record.parent for record in sweep.rglob("config.json")):
         name = str(folder.relative_to(sweep))
+        if re.fullmatch(r"fold\d+", folder.name) and (folder.parent / "config.json").exists():
+            continue
         if (folder / "metrics.json").exists():
             try:
                 runs.append(_read_run(folder, name))

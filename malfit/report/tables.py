@@ -17,6 +17,7 @@ METRICS = {
     "test/rare_accuracy": "rare accuracy",
     "test/rare_precision": "rare precision",
     "test/rare_f1": "rare F1",
+    "test/family_recall": "recall on data.family",
 }
 MONTHLY_METRICS = {
     "months/mean_f1": "F1",
@@ -27,7 +28,7 @@ MONTHLY_METRICS = {
     "months/aut_f1": "area under time",
 }
 LOWER_IS_BETTER = ("months/mean_fnr", "months/mean_fpr")
-_OF_METHOD = ("method.", "learner.", "labels_per_month")
+_OF_METHOD = ("method.", "learner.", "labels_per_month", "transform.", "data.leave_out")
 _BASELINES = ("vanilla", "static")
 _ALWAYS = ["data.name", "data.imbalance", "data.noise_rate"]
 Item = TypeVar("Item")

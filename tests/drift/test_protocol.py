@@ -141,6 +141,24 @@ def test_refusals_name_their_cause(tmp_path, months, options, message):
         train(tmp_path, *months, "method=morph", *options.split())
 
 
+def test_malware_is_found_by_name_and_not_by_the_alphabet(tmp_path, months):
+    arrays, options = drifting(), ["method=static", "learner=svm", "data.top_families=2"]
+    expected = train(tmp_path, *months, *options)["months/mean_fnr"]
+    for names, key in [(["Normal", "malware"], "null"), (["y", "x"], "Y")]:
+        data = save_months(tmp_path / "a.npz", arrays | {"y": np.array(names)[arrays["y"]]})
+        assert train(tmp_path, *data, *options, f"data.benign={key}")["months/mean_fnr"] == expected
+    with pytest.raises(InputError, match=r"data\.benign=NAME"):
+        train(tmp_path, *data, *options)
+
+
+@pytest.mark.parametrize(("key", "value", "message"), [("y", 2, "such as 2"), ("months", "9999-12", "to 9999-12")])
+def test_one_stray_row_is_named(tmp_path, key, value, message):
+    arrays = drifting()
+    arrays[key][-1] = value
+    with pytest.raises(InputError, match=message):
+        train(tmp_path, *save_months(tmp_path / "a.npz", arrays), "method=static")
+
+
 def test_top_families_and_duplicates(tmp_path):
     arrays = drifting()
     arrays["X"][[5, 700, 701]] = arrays["X"][[4, 3, 650]]

@@ -9,6 +9,7 @@ import malfit
 from datamodules.errors import InputError
 from datamodules.features import byte_counts
 from malfit.extracting import extract_to
+from malfit.predicting import predict_to
 from training.config import resolve
 from training.prepared import load_splits
 
@@ -112,3 +113,35 @@ def test_features_are_cached_by_content_and_copies_are_one_row(tmp_path, samples
             (tmp_path / file.parent.name / f"{file.name}{copy}").write_bytes(file.read_bytes())
     monkeypatch.delattr(byte_counts, "ByteCounts")
     assert np.array_equal(splits_of(tmp_path).train.features, first.train.features)
+
+
+def test_labels_that_cannot_be_right_are_refused_or_left_out(tmp_path):
+    contents = {
+        "a/m0.exe": b"0",
+        "b/m0.dll": b"1",
+        "a/m2": b"2",
+        "b/m3": b"3",
+        "a/m4": b"4",
+        ".git/x": b"5",
+        "a/.y": b"6",
+    }
+    for name, content in contents.items():
+        (tmp_path / "in" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "in" / name).write_bytes(content)
+    options = [tmp_path / "in", "data.test_share=0.5", f"data.labels={tmp_path}/labels.csv"]
+    assert splits_of(*options[:2]).names.tolist() == ["a", "b"]
+    (tmp_path / "labels.csv").write_text("name,label\nm0.exe,0\nm2,1\nm3,1.0\nm4,-1\n")
+    assert splits_of(*options).names.tolist() == [0, 1]
+    (tmp_path / "labels.csv").write_text("name,label\nm0,0\nm2,1\n")
+    with pytest.raises(InputError, match="fits both"):
+        splits_of(*options)
+    (tmp_path / "in/b/copy").write_bytes(b"2")
+    with pytest.raises(InputError, match="a/m2 and b/copy have the same content"):
+        splits_of(*options[:2])
+
+
+def test_no_name_hides_a_sample(tmp_path, model):
+    (tmp_path / ".partial-a").mkdir()
+    for name in (".partial-a/x", ".partial-b", "notes.csv"):
+        (tmp_path / name).write_text("a,b")
+    assert predict_to(model, sorted(tmp_path.iterdir()), tmp_path / "out.csv", 1) == {"not_pe": 3}

@@ -14,6 +14,18 @@ from training.neural import build_method
 JOBS = {4: 9, 5: 9, 6: 36, 7: 16, 8: 4, 9: 4, 10: 8, 11: 10, 12: 4, 13: 43, 14: 4, 15: 9, 16: 9, 17: 11, 18: 3, 19: 3}
 EXPERIMENTS = {f"morse_table{number}": jobs for number, jobs in JOBS.items()} | {"morse_figure2": 40, "morse_drift": 2}
 EXPERIMENTS |= {f"morph_figure{n}": jobs for n, jobs in {1: 1, 4: 1, 5: 3, 6: 3, 7: 6, 8: 3, 9: 4, 10: 3}.items()}
+_TRANSFORMER = {
+    "rq1": 35,
+    "rq1_groups": 30,
+    "rq2": 14,
+    "rq3": 28,
+    "rq3_window": 28,
+    "rq4": 4,
+    "rq5": 35,
+    "rq6": 4,
+    "rq7": 4,
+}
+EXPERIMENTS |= {f"transformer_{name}": jobs for name, jobs in (_TRANSFORMER | {"pilot": 144}).items()}
 
 
 def test_every_file_is_listed():

@@ -6,6 +6,12 @@ protocol: given
 target: label  # or family, for a source that has both
 true_labels: false  # train on the true labels, where the source has both kinds
 test_share: 0.2  # given: held out when the source has no split
+folds: null  # given: cross-validate on all rows, in so many stratified folds
+fold: null  # run only this one, counted from 0
+least_rows: 1  # train on no class with fewer rows
+rows_each: null  # draw at most so many rows of each class, ignoring the source's own split
+family: null  # report the recall on this family: a name, or a rank by size from 0
+leave_out: false  # and keep it out of training
 classes: 10  # benchmark
 train_rows: 1000  # benchmark: for the largest class
 test_rows: 500  # benchmark: for each class
@@ -13,8 +19,9 @@ imbalance: null  # the largest class's training rows over the smallest's; null r
 imbalance_type: step  # or exponential
 noise_rate: 0.0  # the share of training labels to change
 noise_type: size_preserving  # or symmetric, pair, silhouette
-train_months: null  # months: such as 2012, 2013-01..2013-06, ..2019-09 or [2019-10,2020-09]
+train_months: null  # months: such as 2012, 2013-01..2013-06, ..2019-09 or [2019-10,2020-09]; other protocols use only these
 validation_months: null  # months: scored and adapted to, but in no test mean
 test_months: null  # months: null takes all that follow
 top_families: null  # months: train on benign rows and this many of the largest families
 drop_duplicates: false  # months: keep only the earliest row of each feature vector
+benign: null  # months: which of two classes is not malware, if their names do not say

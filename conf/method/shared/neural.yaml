@@ -1,5 +1,5 @@
 batch_size: ${recipe.batch_size}
-lr: 1e-3  # Adam
+lr: ${recipe.lr}  # Adam
 lr_milestones: ${recipe.lr_milestones}  # epochs at which lr is multiplied by lr_factor
 lr_factor: 0.3
 weight_decay: ${recipe.weight_decay}

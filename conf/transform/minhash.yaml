@@ -1,0 +1,5 @@
+# Numbers too go through minHash.
+defaults: [default, _self_]
+name: minhash
+numbers: blocks
+modulus: 256

@@ -1,0 +1,120 @@
+"""minHash and its alternatives: each block of W bytes becomes W others."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numba
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from datamodules.sharing.keys import Key
+
+_CELLS_AT_ONCE = 2**17
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """The last block of a text may be short. It is then treated as if W, and if need be N, were its length.
+
+    Attributes:
+        algorithm: `minhash` is equation 1: byte k is the least H_k of the block's N-grams, mod 256. `simhash`
+            takes for each bit the majority of the N-grams' H_k mod 256, and `hash` the end of a keyed SHA3-512.
+        window, gram: W and N.
+    """
+
+    key: Key
+    algorithm: str
+    window: int
+    gram: int
+
+    def __call__(self, content: bytes) -> bytes:
+        cells = np.frombuffer(content, np.uint8)
+        whole = len(cells) // self.window * self.window
+        parts = cells[:whole].reshape(-1, self.window), cells[None, whole:]
+        return b"".join(self.of_blocks(part).ravel().data for part in parts)
+
+    def of_texts(self, texts: Sequence[bytes]) -> list[bytes]:
+        """`map(self, texts)`, for many short ones."""
+        sizes, cells = np.array(list(map(len, texts)), int), np.frombuffer(b"".join(texts), np.uint8).copy()
+        ends = sizes.cumsum()
+        tails = (sizes % self.window).repeat(sizes)
+        widths = np.where(ends.repeat(sizes) - np.arange(len(cells)) > tails, self.window, tails)
+        for width in np.unique(widths):
+            cells[widths == width] = self.of_blocks(cells[widths == width].reshape(-1, width)).ravel()
+        joined = cells.tobytes()
+        return [joined[start:end] for start, end in zip((ends - sizes).tolist(), ends.tolist(), strict=True)]
+
+    def of_blocks(self, blocks: np.ndarray) -> np.ndarray:
+        """Blocks x bytes, for blocks of one length up to W."""
+        out, width = np.empty(blocks.shape, np.uint8), blocks.shape[1]
+        if not blocks.size:
+            return out
+        if self.algorithm == "minhash" and self.gram <= min(2, width) and self.window <= 64:
+            _least_from_table(np.ascontiguousarray(blocks), _table(self), self.gram, out)
+            return out
+        step = max(1, _CELLS_AT_ONCE // width**2)
+        for start in range(0, len(blocks), step):
+            out[start : start + step] = self._directly(blocks[start : start + step])
+        return out
+
+    def hashes(self, grams: np.ndarray, count: int) -> np.ndarray:
+        """H_0 to H_(count - 1) of each N-gram along the last axis, padded to a multiple of four.
+
+        H_4j to H_(4j + 3) are the little-endian 32-bit words of AES's CBC-MAC over j (two bytes) and the
+        N-gram, padded with zeros. Each N has its own subkey, so all messages under one key are equally long.
+        """
+        size, lanes = grams.shape[-1], -(-count // 4)
+        messages = np.zeros((*grams.shape[:-1], lanes, -(-(2 + size) // 16) * 16), np.uint8)
+        messages.view("<u2")[..., 0], messages[..., 2 : 2 + size] = np.arange(lanes), grams[..., None, :]
+        cipher, state = self.key.cipher(f"grams/{size}"), np.zeros((), np.uint8)
+        for part in np.split(messages, messages.shape[-1] // 16, -1):
+            state = np.frombuffer(cipher.update((part ^ state).ravel().data), np.uint8).reshape(part.shape)
+        return state.view("<u4").reshape(*grams.shape[:-1], -1)
+
+    def _directly(self, blocks: np.ndarray) -> np.ndarray:
+        width = blocks.shape[1]
+        if self.algorithm == "hash":
+            distinct, places = np.unique(np.ascontiguousarray(blocks).view(f"V{width}").ravel(), return_inverse=True)
+            salt = self.key.subkey("hash")
+            digests = b"".join(hashlib.sha3_512(salt + block).digest()[-width:] for block in distinct.tolist())
+            return np.frombuffer(digests, np.uint8).reshape(-1, width)[places]
+        grams = sliding_window_view(blocks, min(self.gram, width), axis=1).swapaxes(0, 1)
+        hashes = self.hashes(grams, width)
+        if self.algorithm == "minhash":
+            return np.asarray(hashes.min(0)[:, :width].astype(np.uint8))
+        bits = np.unpackbits(hashes[..., :width].astype(np.uint8), axis=-1)
+        return np.packbits(2 * bits.sum(0) + bits[0] > len(bits), axis=-1)  # The first N-gram breaks a tie.
+
+
+@lru_cache(4)
+def _table(blocks: Blocks) -> np.ndarray:
+    every = np.arange(256**blocks.gram).astype(f">u{blocks.gram}").view(np.uint8).reshape(-1, blocks.gram)
+    return blocks.hashes(every, blocks.window).ravel()
+
+
+@numba.njit(cache=True, nogil=True)
+def _least_from_table(blocks: np.ndarray, table: np.ndarray, gram: int, out: np.ndarray) -> None:
+    """`table` has the hashes of every N-gram of one or two bytes. Four of them are compared at a time."""
+    width, lanes, high = blocks.shape[1], np.uint64(len(table) // 256**gram), np.uint64(256 * (gram - 1))
+    one, two, three = np.uint64(1), np.uint64(2), np.uint64(3)
+    for first in range(0, width, 4):
+        lane, used = np.uint64(first), min(4, width - first)
+        for row in range(len(blocks)):
+            a = b = c = d = np.uint32(2**32 - 1)
+            for i in range(width - gram + 1):
+                at = (high * blocks[row, i] + blocks[row, np.uint64(i + gram - 1)]) * lanes + lane
+                a, b, c, d = (
+                    min(a, table[at]),
+                    min(b, table[at + one]),
+                    min(c, table[at + two]),
+                    min(d, table[at + three]),
+                )
+            out[row, lane] = a
+            if used > 1:
+                out[row, lane + one] = b
+            if used > 2:
+                out[row, lane + two] = c
+            if used > 3:
+                out[row, lane + three] = d

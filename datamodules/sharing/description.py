@@ -1,0 +1,37 @@
+"""What a shared set says about itself, as JSON under the key `sharing`."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from datamodules.archives import read_arrays
+from datamodules.errors import InputError
+from datamodules.samples import FeatureSpace
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Description:
+    """`space` has the transform's settings and the key's fingerprint. `appended` is whether rows were added later."""
+
+    space: FeatureSpace
+    appended: bool
+
+    def array(self) -> np.ndarray:
+        return np.array(json.dumps({"format_version": FORMAT_VERSION} | asdict(self)))
+
+    @classmethod
+    def read(cls, file: Path) -> "Description | None":
+        """None if the archive is no shared set."""
+        if not (found := read_arrays(file, [], optional=["sharing"])):
+            return None
+        try:
+            content = json.loads(str(found["sharing"]))
+            if content["format_version"] > FORMAT_VERSION:
+                raise ValueError(f"its format, version {content['format_version']}, needs a newer malfit")
+            return cls(FeatureSpace(**content["space"]), content["appended"])
+        except (ValueError, LookupError, TypeError) as error:
+            raise InputError(f"{file} cannot be opened as a shared set: {error}") from error

@@ -1,0 +1,95 @@
+"""A folder of files, with labels from a table or from the names of its subfolders."""
+
+import logging
+import os
+import unicodedata
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+from datamodules.errors import InputError
+from datamodules.features.inputs import as_text, list_inputs
+from datamodules.files import existing_file
+from datamodules.labels import as_labels
+from datamodules.samples import FeatureSpace, Samples
+from datamodules.stored_rows import Features
+from datamodules.tables import Table
+
+log = logging.getLogger(__name__)
+
+_ID_COLUMNS = ("sha256", "sha", "hash", "path", "file", "filename", "name", "id")
+
+
+class LabelledFolder:
+    """The arguments are the `data.*` settings of the same names.
+
+    Attributes:
+        files: Those to read, in name order.
+    """
+
+    def __init__(self, path: str | None, labels: str | None, label: str | None, id: str | None) -> None:
+        if path is None or not (folder := Path(str(path)).expanduser()).is_dir():
+            raise InputError(f"data.path={path} must be a folder.")
+        self.folder, self.table = folder, None if labels is None else Table(existing_file("data.labels", labels))
+        self.answers = _answers(self.table, label, id) if self.table else None
+        files = list_inputs(sorted(entry for entry in folder.iterdir() if self.table or entry.is_dir()))
+        hidden = {file for file in files if not self.table and f"{os.sep}." in os.sep + os.path.relpath(file, folder)}
+        self.files = [file for file in files if file not in hidden]
+        if not self.files:
+            raise InputError(
+                f"{folder} has no subfolders with files. Make one for each class, or give a table of labels."
+            )
+        if not self.table and (loose := len(hidden) + sum(not entry.is_dir() for entry in folder.iterdir())):
+            log.warning("Left out %d files that are hidden or in no subfolder.", loose)
+
+    def samples(self, space: FeatureSpace, features: Features, hashes: np.ndarray, statuses: np.ndarray) -> Samples:
+        """`features` has a row for each file with a hash. Its id is its path. Copies are one row."""
+        log.info("Files by status: %s", ", ".join(f"{n} {status}" for status, n in Counter(statuses.tolist()).items()))
+        paths = [as_text(os.path.relpath(file, self.folder)).replace(os.sep, "/") for file in self.files]
+        ids, hashes = np.array(paths)[hashes != ""], hashes[hashes != ""]
+        if self.table and self.answers is not None:
+            if not ((names := _matched(self.answers, ids, hashes)) != "").any():
+                raise InputError(f"No row of {self.table.file} names a file in {self.folder} by SHA-256, path or name.")
+        else:
+            names = np.array([name.split("/")[0] for name in ids], str)
+        labels = as_labels(names)
+        rows = Samples(space, features, labels, np.arange(len(labels))).labelled().ids
+        first: dict[str, int] = {}
+        for row in rows.tolist():
+            if labels[twin := first.setdefault(hashes[row], row)] != labels[row]:
+                raise InputError(f"{ids[twin]} and {ids[row]} have the same content and different labels. Remove one.")
+        if copies := len(rows) - len(first):
+            log.warning("Left out %d copies of other files, which could be both trained and tested on.", copies)
+        return Samples(space, features, labels, ids).take(np.array(list(first.values()), int))
+
+
+def _answers(table: Table, label: str | None, id: str | None) -> dict[str, str]:
+    """Labels by the `_key` of what names a file."""
+    keys = map(_key, table.text(table.choose("data.id", id, _ID_COLUMNS)).tolist())
+    answers: dict[str, str] = {}
+    for key, name in zip(
+        keys, table.names(table.choose("data.label", label, ["label", "family"])).tolist(), strict=True
+    ):
+        if key and name and answers.setdefault(key, name) != name:
+            raise InputError(f"{table.file} labels {key} both {answers[key]!r} and {name!r}.")
+    return answers
+
+
+def _matched(answers: dict[str, str], ids: np.ndarray, hashes: np.ndarray) -> np.ndarray:
+    """Each file's label, by its hash, path, name or name without the ending. "" where the table has none."""
+    names, used = [], dict[str, tuple[str, str]]()
+    for path, sha256 in zip(ids.tolist(), hashes.tolist(), strict=True):
+        keys = (key for key in map(_key, [sha256, path, Path(path).name, Path(path).stem]) if key in answers)
+        if (key := next(keys, "")) and (twin := used.setdefault(key, (path, sha256)))[1] != sha256:
+            raise InputError(f"The label for {key} fits both {twin[0]} and {path}. Label them by path or SHA-256.")
+        names.append(answers.get(key, ""))
+    if missing := len(answers.keys() - used.keys()):
+        log.warning(
+            "%d labels name no file that could be read, such as %s.", missing, min(answers.keys() - used.keys())
+        )
+    return np.array(names, str)
+
+
+def _key(name: str) -> str:
+    return unicodedata.normalize("NFC", name).replace("\\", "/").removeprefix("./").casefold()

@@ -1,0 +1,1 @@
+"""`malfit share`: keys, shared sets, and what a set gives away."""

@@ -1,0 +1,101 @@
+"""What `malfit share keygen`, `apply` and `audit` do."""
+
+import json
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+from hydra import compose, initialize_config_module
+from hydra.errors import HydraException
+
+from datamodules.errors import InputError
+from datamodules.files import write_text
+from datamodules.samples import FeatureSpace, Samples
+from datamodules.sharing.description import Description
+from datamodules.sharing.keys import Key
+from datamodules.sharing.shared_set import write_set
+from datamodules.sharing.transform import Settings, Transform, renamer
+from datamodules.sources import npz
+from malfit.share.inputs import Source
+from training.config import resolve
+from training.transforming import settings_of
+
+log = logging.getLogger(__name__)
+
+
+def apply(source: Source, key_file: Path, out: Path, name: str | None, changes: Sequence[str], append: bool) -> str:
+    """Write a shared set, or add to one. Returns a line for the user."""
+    key = Key.load("--key", key_file)
+    if out.suffix.lower() != ".npz" or out.resolve() in (source.input.resolve(), key_file.resolve()):
+        raise InputError(f"{out} must be an .npz file, and none of the inputs.")
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(out.with_name(f".{out.name}.lock")):
+        before = Description.read(out) if out.exists() else None
+        if append:
+            if not before or name or changes:
+                raise InputError(f"--append needs {out} to be a shared set, and takes the transform from it.")
+            transform = Transform.of(before.space, key, str(out))
+            samples = _matching(source.read(renamer(transform.settings, key)), transform, before.space, out)
+            added = write_set(out, samples, transform, npz.read(str(out), unlabelled=True))
+            return f"Added {added} rows to {out}. It had the other {len(samples.labels) - added} already."
+        if out.exists() and (not before or before.appended):
+            raise InputError(f"{out} holds rows that this command would lose. Use --append, or another name.")
+        samples, transform = _prepare(source, key, name, changes)
+        if transform.settings.numbers == "none":
+            log.warning("With this transform the set holds features as they are.")
+        count = write_set(out, samples, transform, None)
+    return f"Wrote {count} rows to {out}, under key {key.fingerprint}. Run `malfit share audit` before you publish it."
+
+
+def audit(source: Source, key_file: Path, out: Path | None, name: str | None, changes: Sequence[str]) -> str:
+    """Measure what the set that `apply` would write gives away. Returns the report."""
+    from malfit.share.audit import findings
+
+    samples, transform = _prepare(source, Key.load("--key", key_file), name, changes)
+    found = findings(source.read(None) if transform.settings.names else samples, samples, transform)
+    if out:
+        write_text(out, json.dumps({finding.key: finding.value for finding in found}, indent=1) + "\n")
+    return "\n".join(f"{finding.value:7.1%}  {finding.text}" for finding in found)
+
+
+def preset(name: str | None, changes: Sequence[str] = ()) -> Settings:
+    """The settings of `transform=NAME`, with changes such as `window=8`."""
+    overrides = [f"transform={name or 'default'}", *(f"transform.{c.removeprefix('transform.')}" for c in changes)]
+    try:
+        with initialize_config_module("conf", version_base="1.3"):
+            config = resolve(compose("config", overrides))["transform"]
+    except HydraException as error:
+        raise InputError(str(error).split("Config search path")[0].strip()) from error
+    if config["name"] == "none":
+        raise InputError("A shared set needs a transform.")
+    return settings_of(config)
+
+
+def _prepare(source: Source, key: Key, name: str | None, changes: Sequence[str]) -> tuple[Samples, Transform]:
+    settings = preset(name, changes)
+    samples = source.read(renamer(settings, key))
+    if not len(samples.labels):
+        raise InputError(f"{source.input} has no rows to share.")
+    return samples, Transform(settings, key, samples.space.name, samples.features.shape[1])
+
+
+def _matching(samples: Samples, transform: Transform, wanted: FeatureSpace, out: Path) -> Samples:
+    """The rows with their columns in the set's order."""
+    own = transform.space(samples.space)
+    if (own.name, samples.features.shape[1], sorted(own.columns or ())) != (
+        wanted.name,
+        transform.width,
+        sorted(wanted.columns or ()),
+    ):
+        raise InputError(
+            f"{out} was made from {transform.width} {wanted.name} features. The new rows have "
+            f"{samples.features.shape[1]} {own.name} features, or columns of other names."
+        )
+    if not (own.columns and wanted.columns and samples.space.columns):
+        return samples
+    order = np.argsort(own.columns)[np.argsort(np.argsort(wanted.columns))]
+    space = replace(samples.space, columns=[samples.space.columns[column] for column in order])
+    return replace(samples, space=space, features=np.ascontiguousarray(samples.features[:][:, order]))

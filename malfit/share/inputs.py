@@ -1,0 +1,68 @@
+"""A contributor's own data, in whichever form it comes."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from datamodules import raw
+from datamodules.archives import read_arrays, read_matrix
+from datamodules.errors import InputError
+from datamodules.features.vectorize import vectorize_files
+from datamodules.files import feature_file_kind
+from datamodules.samples import FeatureSpace, Samples
+from datamodules.sharing.transform import Renamer
+from datamodules.sources import executables, images, npz, table
+
+
+@dataclass(frozen=True)
+class Source:
+    """The command's options of the same names."""
+
+    input: Path
+    features: str | None = None
+    labels: str | None = None
+    label: str | None = None
+    id: str | None = None
+    time: str | None = None
+    drop: list[str] | None = None
+    size: int | None = None
+
+    def read(self, rename: Renamer | None) -> Samples:
+        """All rows, with any split of their own undone. `rename` is done to EMBER records."""
+        if not self.input.exists():
+            raise InputError(f"There is no file or folder {self.input}.")
+        path, kind = str(self.input), feature_file_kind(self.input)
+        if rename and kind != "jsonl" and not self.input.is_dir():
+            raise InputError("This transform needs the names of imports: give it EMBER records or executables.")
+        if self.features in (raw.RGB, raw.GREY):
+            return images.read(path, self.labels, self.label, self.id, self.features, self.size or 224)
+        if self.input.is_dir():
+            features, length = self.features or "ember_v2", self.size or 2_000_000
+            return executables.read(path, self.labels, self.label, self.id, features, None, length, rename)
+        if kind == "jsonl":
+            with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+                vectorize_files([self.input], Path(scratch, "vectors.npz"), rename=rename)
+                return self._of_archive(Path(scratch, "vectors.npz"))
+        if kind == "npz":
+            return self._of_archive(self.input)
+        if not kind:
+            raise InputError(f"{path} must be an .npz, a table, EMBER's .jsonl, or a folder of executables or images.")
+        return table.read(path, self.label, self.id, self.time, self.drop or (), usual_labels=True).whole()
+
+    def _of_archive(self, file: Path) -> Samples:
+        found = read_arrays(file, [], optional=["y", "y_train", "features", "sharing"])
+        if "sharing" in found:
+            raise InputError(f"{file} is a shared set already. Give the data that it was made from.")
+        if "y_train" in found or (found.get("y", np.array(-1)).astype(str) != "-1").any():
+            samples = npz.read(str(file), features=self.features).whole()
+            if self.label not in (None, "family") or (self.label and samples.families is None):
+                raise InputError(f"{file} has no labels called {self.label!r}.")
+            return (
+                replace(samples, labels=samples.families).labelled()
+                if self.label and samples.families is not None
+                else samples
+            )
+        features, space = read_matrix(file, "X"), FeatureSpace(str(self.features or found.get("features", "npz")))
+        return Samples(space, features, np.full(len(features), -1), np.arange(len(features))).whole()
