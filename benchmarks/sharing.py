@@ -66,9 +66,7 @@ def main() -> None:
     for width, count in [(103, 200_000), (1159, 8000), (2381, 4000)]:
         rows = rng.lognormal(size=(count, width)).astype(np.float32)
         taken = seconds(partial(Transform(Settings(), key, "npz", width), rows))
-        print(
-            f"Matrices, {width} columns: {count / taken:.0f} rows/s, {8 * count * width**2 / taken / peak:.2f} of float32's rate"
-        )
+        print(f"Matrices, {width} columns: {8 * count * width**2 / taken / peak:.2f} of the float32 product's rate")
 
 
 if __name__ == "__main__":

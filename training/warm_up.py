@@ -1,8 +1,11 @@
 """`python -m training.warm_up` compiles and caches the CPU kernels, which a first run would otherwise wait for."""
 
+import numpy as np
 import torch
 
 from datamodules.features.extraction import MORSE, vectors
+from datamodules.sharing.keys import Key
+from datamodules.sharing.transform import Settings, Transform
 from lightning_modules.augment import Marginals
 from lightning_modules.backbones.mlp import MLP
 from lightning_modules.cpu.adam import Adam
@@ -18,6 +21,9 @@ def main() -> None:
             network(rows).sum().backward()
         Adam(network.parameters()).step()
     list(vectors([__file__], MORSE, 1, None))
+    transform = Transform(Settings(), Key.for_study(0), "npz", 2)
+    transform(np.ones((2, 2), np.float32))
+    transform.blocks(b"four")
 
 
 if __name__ == "__main__":

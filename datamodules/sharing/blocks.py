@@ -52,7 +52,9 @@ class Blocks:
         if not blocks.size:
             return out
         if self.algorithm == "minhash" and self.gram <= min(2, width) and self.window <= 64:
-            _least_from_table(np.ascontiguousarray(blocks), _table(self), self.gram, out)
+            cells = blocks.ravel()
+            cells.flags.writeable = False  # One compiled version serves all.
+            _least_from_table(cells, width, self.gram, _table(self), out.ravel())
             return out
         step = max(1, _CELLS_AT_ONCE // width**2)
         for start in range(0, len(blocks), step):
@@ -91,30 +93,33 @@ class Blocks:
 @lru_cache(4)
 def _table(blocks: Blocks) -> np.ndarray:
     every = np.arange(256**blocks.gram).astype(f">u{blocks.gram}").view(np.uint8).reshape(-1, blocks.gram)
-    return blocks.hashes(every, blocks.window).ravel()
+    return blocks.hashes(every, blocks.window).flatten()
 
 
 @numba.njit(cache=True, nogil=True)
-def _least_from_table(blocks: np.ndarray, table: np.ndarray, gram: int, out: np.ndarray) -> None:
-    """`table` has the hashes of every N-gram of one or two bytes. Four of them are compared at a time."""
-    width, lanes, high = blocks.shape[1], np.uint64(len(table) // 256**gram), np.uint64(256 * (gram - 1))
-    one, two, three = np.uint64(1), np.uint64(2), np.uint64(3)
-    for first in range(0, width, 4):
-        lane, used = np.uint64(first), min(4, width - first)
-        for row in range(len(blocks)):
-            a = b = c = d = np.uint32(2**32 - 1)
-            for i in range(width - gram + 1):
-                at = (high * blocks[row, i] + blocks[row, np.uint64(i + gram - 1)]) * lanes + lane
-                a, b, c, d = (
-                    min(a, table[at]),
-                    min(b, table[at + one]),
-                    min(c, table[at + two]),
-                    min(d, table[at + three]),
-                )
-            out[row, lane] = a
-            if used > 1:
-                out[row, lane + one] = b
-            if used > 2:
-                out[row, lane + two] = c
-            if used > 3:
-                out[row, lane + three] = d
+def _least_from_table(cells: np.ndarray, width: int, gram: int, table: np.ndarray, out: np.ndarray) -> None:
+    """`table` has the hashes of every N-gram of one or two bytes, four to a group.
+
+    A strip of blocks first fetches its groups, with no branch between the cache misses, and then compares them.
+    """
+    groups, high, strip = table.view(np.complex128), 256 * (gram - 1), 1024  # That type is just 16 bytes here.
+    lanes = len(groups) // 256**gram
+    fetched = np.empty((2, lanes * strip), np.complex128)
+    least, others = fetched[0].view(np.uint32), fetched[1].view(np.uint32)
+    for first in range(0, len(cells), strip * width):
+        part, done = cells[first : first + strip * width], out[first : first + strip * width]
+        count = len(part) // width
+        for i in range(width - gram + 1):
+            firsts, seconds = part[i:], part[i + gram - 1 :]
+            for lane in range(lanes):
+                into, own = fetched[min(i, 1)][lane:], groups[lane:]
+                for block in range(count):
+                    at = np.uint64(block * width)
+                    into[np.uint64(block * lanes)] = own[np.uint64(lanes * (high * firsts[at] + seconds[at]))]
+            for j in range(4 * lanes * count if i else 0):
+                least[j] = min(least[j], others[j])
+        for j in range(len(done) if width == 4 * lanes else 0):
+            done[j] = least[j]
+        for block in range(0 if width == 4 * lanes else count):
+            for k in range(width):
+                done[block * width + k] = least[block * 4 * lanes + k]

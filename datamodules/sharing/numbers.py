@@ -4,10 +4,13 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
+import numba
 import numpy as np
 
 from datamodules.sharing.blocks import Blocks
 from datamodules.sharing.keys import Key
+
+_LN2, _SQRT_HALF = 0.6931471805599453, 0x3FE6A09E667F3BCD  # The second as the bits of a float64.
 
 
 @dataclass(frozen=True)
@@ -43,22 +46,56 @@ class Matrices:
         return side_by_side.astype(np.float64 if self.modulus else np.float32, order="C").reshape(self.width, -1)
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
-        sizes = np.abs(rows, dtype=np.float64)
-        if self.log and rows.dtype == np.uint8:
-            sizes *= math.log(2)
-        elif self.log:
-            np.log1p(sizes, out=sizes)
         # Half of the range is left for what rounding adds.
-        room = np.finfo(self.weights.dtype).nmant - self._weight_bits
-        shifts = room - np.frexp(sizes.sum(1, keepdims=True))[1]
-        sizes *= np.ldexp(1.0, shifts)
-        whole = np.copysign(np.rint(sizes, out=sizes).astype(self.weights.dtype), rows)
-        least = (whole @ self.weights).reshape(len(rows), self.count, self.width).min(1)
+        whole, room = np.empty(rows.shape, self.weights.dtype), np.finfo(self.weights.dtype).nmant - self._weight_bits
+        shifts = _round_rows(np.ascontiguousarray(rows, np.float32), self.log, room, whole)
         if self.modulus:
-            return np.asarray(np.ldexp(least, -shifts) % self.modulus, np.float32)
-        with np.errstate(over="ignore"):  # Scaled to about the size of one input. Adding 0 turns -0 into 0.
-            least *= np.ldexp(1.0, -shifts - self._weight_bits - self.width.bit_length() // 2)
-        return np.asarray(np.nan_to_num(least + 0, copy=False))
+            return np.asarray(_least(whole @ self.weights, self.width, -shifts) % self.modulus, np.float32)
+        # Scaled to about the size of one input.
+        return _least(whole @ self.weights, self.width, -shifts - self._weight_bits - self.width.bit_length() // 2)
+
+
+@numba.njit(inline="always", error_model="numpy")
+def _log1p(x: float) -> float:
+    """ln(1 + x) to nine digits, from operations that every machine rounds alike, which a library's is not."""
+    bits = np.float64(1 + x).view(np.int64)
+    power = (bits - _SQRT_HALF) >> 52
+    rest = np.int64(bits - (power << 52)).view(np.float64) - 1 if power else x
+    s = rest / (2 + rest)
+    t = s * s
+    return float(np.int32(power) * _LN2 + 2 * s * (1 + t * (1 / 3 + t * (1 / 5 + t * (1 / 7 + t * (1 / 9))))))
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _round_rows(rows: np.ndarray, log: bool, room: int, whole: np.ndarray) -> np.ndarray:
+    """Fill `whole` with each row times the power of two that keeps its absolute sum under 2^room. Returns those."""
+    shifts, sizes = np.empty(len(rows), np.int64), np.empty(rows.shape[1])
+    for i in range(len(rows)):
+        row, out = rows[i], whole[i]
+        for j in range(len(row)):
+            sizes[j] = _log1p(np.float64(abs(row[j]))) if log else abs(row[j])
+        shifts[i] = room - math.frexp(sizes.sum())[1]
+        scale = math.ldexp(1.0, shifts[i])
+        for j in range(len(row)):
+            out[j] = np.copysign(np.rint(sizes[j] * scale), np.float64(row[j]))
+    return shifts
+
+
+@numba.njit(cache=True, nogil=True)
+def _least(products: np.ndarray, width: int, powers: np.ndarray) -> np.ndarray:
+    """The least of each row's R parts, times 2^power. Adding 0 turns -0 into 0."""
+    least, largest = np.empty((len(products), width), products.dtype), np.finfo(products.dtype).max
+    for i in range(len(products)):
+        out, scale = least[i], math.ldexp(1.0, powers[i])
+        for j in range(width):
+            out[j] = products[i, j]
+        for start in range(width, products.shape[1], width):
+            part = products[i, start : start + width]
+            for j in range(width):
+                out[j] = part[j] if part[j] < out[j] else out[j]
+        for j in range(width):
+            out[j] = min(max(out[j] * scale + 0.0, -largest), largest)
+    return least
 
 
 def through_blocks(rows: np.ndarray, blocks: Blocks, modulus: int | None) -> np.ndarray:
