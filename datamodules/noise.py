@@ -3,6 +3,7 @@
 import numpy as np
 
 from datamodules.errors import InputError
+from datamodules.samples import row_blocks
 
 
 def symmetric(sizes: np.ndarray, rate: float) -> np.ndarray:
@@ -73,4 +74,24 @@ def draw_labels(labels: np.ndarray, transition: np.ndarray, rng: np.random.Gener
     for label, chances in enumerate(transition):
         rows = np.flatnonzero(labels == label)
         given[rows] = rng.choice(len(chances), len(rows), p=chances)
+    return given
+
+
+def lookalike(scaled: np.ndarray, labels: np.ndarray, classes: int, rate: float) -> np.ndarray:
+    """The `rate` of each class that lies nearest to another class's centre takes that class's label."""
+    sizes = np.bincount(labels, minlength=classes)
+    centres = np.zeros((classes, scaled.shape[1]), np.float32)
+    for label in np.flatnonzero(sizes):
+        centres[label] = scaled[labels == label].mean(0)
+    nearest, distances = np.empty(len(labels), int), np.empty(len(labels))
+    for block in row_blocks(scaled):
+        rows = scaled[block].astype(np.float32)
+        squares = np.square(rows).sum(1, keepdims=True) - 2 * rows @ centres.T + np.square(centres).sum(1)
+        squares[:, sizes == 0] = squares[np.arange(len(rows)), labels[block]] = np.inf
+        nearest[block], distances[block] = squares.argmin(1), squares.min(1)
+    given = labels.copy()
+    for label in range(classes):
+        rows = np.flatnonzero(labels == label)
+        flipped = rows[np.argsort(distances[rows], kind="stable")[: round(rate * len(rows))]]
+        given[flipped] = nearest[flipped]
     return given

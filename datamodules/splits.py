@@ -100,7 +100,7 @@ class Protocol:
             check_number("data.imbalance", self.imbalance, 1)
         check_choice("data.imbalance_type", self.imbalance_type, ["step", "exponential"])
         check_number("data.noise_rate", self.noise_rate, 0, 1)
-        check_choice("data.noise_type", self.noise_type, [*noise.TRANSITIONS, "silhouette"])
+        check_choice("data.noise_type", self.noise_type, [*noise.TRANSITIONS, "lookalike", "silhouette"])
         for key, low, high in [
             ("least_rows", 1, math.inf),
             ("rows_each", 2, math.inf),
@@ -151,6 +151,8 @@ class Protocol:
 
             scaled = Scaler.fit(train.features)(train.features)
             given = flip_labels(scaled, given, len(names), self.noise_rate, for_noise)
+        elif self.noise_rate and self.noise_type == "lookalike":
+            given = noise.lookalike(Scaler.fit(train.features)(train.features), given, len(names), self.noise_rate)
         elif self.noise_rate:
             transition = noise.TRANSITIONS[self.noise_type](sizes, self.noise_rate)
             given = noise.draw_labels(given, transition, for_noise)

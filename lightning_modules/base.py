@@ -66,9 +66,8 @@ class Method(LightningModule):
         return cross_entropy(logits, given, reduction="none")
 
     def batches(self) -> Sequence[Any]:
-        """This epoch's batches: every row once, in near-equal parts so that none is tiny."""
-        order = torch.randperm(len(self.data), device=self.device)
-        return order.tensor_split(-(-len(order) // self.settings.batch_size))
+        """This epoch's batches: every row once."""
+        return self.in_batches(torch.arange(len(self.data), device=self.device))
 
     def step(self, batch: Any) -> Tensor:
         """The loss of this rank's share of one batch from `batches`."""
@@ -84,6 +83,12 @@ class Method(LightningModule):
         """Runs once, on the first rank, and not on resuming. `fit` trains a throwaway method for its epochs."""
 
     # To call.
+
+    def in_batches(self, rows: Tensor) -> Sequence[Tensor]:
+        """`rows` shuffled, in near-equal parts so that none is tiny."""
+        return rows[torch.randperm(len(rows), device=self.device)].tensor_split(
+            -(-len(rows) // self.settings.batch_size)
+        )
 
     def balanced(self, losses: Tensor, given: Tensor, used: Tensor | None = None) -> Tensor:
         """The mean of the `used` rows' losses, weighted by class once re-weighting has begun."""

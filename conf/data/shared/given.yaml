@@ -18,7 +18,7 @@ test_rows: 500  # benchmark: for each class
 imbalance: null  # the largest class's training rows over the smallest's; null reduces nothing
 imbalance_type: step  # or exponential
 noise_rate: 0.0  # the share of training labels to change
-noise_type: size_preserving  # or symmetric, pair, silhouette
+noise_type: size_preserving  # or symmetric, pair, lookalike, silhouette
 train_months: null  # months: such as 2012, 2013-01..2013-06, ..2019-09 or [2019-10,2020-09]; other protocols use only these
 validation_months: null  # months: scored and adapted to, but in no test mean
 test_months: null  # months: null takes all that follow
