@@ -17,7 +17,7 @@ from speed import write_input
 
 METHODS = {
     "apigraph": ["static", "morph", "active labels_per_month=100", "droidevolver", "droidevolver_pp"],
-    "ember": ["static", "morph labels_per_month=100", "morph_paper data.test_months=2017-03"],
+    "ember": ["morph labels_per_month=100"],
 }
 
 

@@ -63,7 +63,8 @@ class Evaluation:
 
     @cached_property
     def suspicion(self) -> np.ndarray:
-        return suspicion(self.opinion, self.splits.train.labels)
+        scores = suspicion(self.opinion, self.splits.train.labels)
+        return scores if self.splits.trusted is None else scores * ~self.splits.trusted
 
     @cached_property
     def metrics(self) -> dict[str, float]:

@@ -13,6 +13,7 @@ from datamodules.errors import InputError
 
 DRAFT = ".partial-"
 _FEATURE_FILE = re.compile(r"\.(npz|parquet|pq|jsonl|csv|tsv)(\.(gz|bz2|xz|zst))?$", re.IGNORECASE)
+ESCAPED = r"^'(\s*[=+\-@]|['\t\r])"
 _FORMULA = re.compile(r"(?!-\d+(\.\d+)?$)(\s*[=+\-@]|['\t\r])")
 
 

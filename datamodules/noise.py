@@ -90,8 +90,8 @@ def lookalike(scaled: np.ndarray, labels: np.ndarray, classes: int, rate: float)
         squares[:, sizes == 0] = squares[np.arange(len(rows)), labels[block]] = np.inf
         nearest[block], distances[block] = squares.argmin(1), squares.min(1)
     given = labels.copy()
-    for label in range(classes):
-        rows = np.flatnonzero(labels == label)
-        flipped = rows[np.argsort(distances[rows], kind="stable")[: round(rate * len(rows))]]
+    for own in range(classes):
+        members = np.flatnonzero(labels == own)
+        flipped = members[np.argsort(distances[members], kind="stable")[: round(rate * len(members))]]
         given[flipped] = nearest[flipped]
     return given

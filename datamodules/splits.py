@@ -52,6 +52,7 @@ class Splits:
         months: Under the monthly protocol, each month after training. `test` then has the rows of all.
         detection: Under that protocol, whether the classes are benign and malware, in this order.
         watched: Flags the test rows of `data.family`.
+        trusted: Flags the training labels that come from `data.corrections`.
     """
 
     space: FeatureSpace
@@ -64,6 +65,7 @@ class Splits:
     months: Sequence[Period] = ()
     detection: bool = False
     watched: np.ndarray | None = None
+    trusted: np.ndarray | None = None
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from datamodules.errors import InputError
+from datamodules.files import ESCAPED
 from datamodules.folding import folded
 from datamodules.samples import compact
 
@@ -63,8 +64,8 @@ class Table:
         raise InputError(f"{self.file} has no column {name!r}. Its columns are: {', '.join(map(repr, shown))}.")
 
     def text(self, name: str) -> np.ndarray:
-        """A column as text without outer spaces. An empty cell is ""."""
-        return np.array(self._text(self.column(name)).to_pylist(), str)
+        """A column as trimmed text. An empty cell is "". What `csv_writer` made inert comes back."""
+        return np.array(pc.replace_substring_regex(self._text(self.column(name)), ESCAPED, r"\1").to_pylist(), str)
 
     def names(self, name: str) -> np.ndarray:
         """A column of class names. Names that differ only in letter case take the commonest spelling."""

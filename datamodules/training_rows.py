@@ -15,16 +15,23 @@ class TrainingRows(LightningDataModule):
 
     Attributes:
         families: On the CPU, a number for each row's family; its label where the data names none.
+        trusted: On the CPU, flags the labels that an analyst has corrected or confirmed.
         plan: This epoch's batches of row numbers. The method sets it at the start of each epoch.
     """
 
     def __init__(
-        self, features: np.ndarray, labels: np.ndarray, class_count: int, families: np.ndarray | None = None
+        self,
+        features: np.ndarray,
+        labels: np.ndarray,
+        class_count: int,
+        families: np.ndarray | None = None,
+        trusted: np.ndarray | None = None,
     ) -> None:
         super().__init__()
         self.features = torch.from_numpy(features)
         self.labels = torch.from_numpy(labels).long()
         self.families = self.labels if families is None else torch.from_numpy(families)
+        self.trusted = torch.from_numpy(np.zeros(len(labels), bool) if trusted is None else trusted)
         self.class_count = class_count
         self.plan: Sequence[Any] = []
 

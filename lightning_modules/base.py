@@ -42,12 +42,13 @@ class Method(LightningModule):
         opinion: Rows x classes. The sum of the probabilities that each training row has been given.
         kept: For a method that selects rows, those whose labels it trusts this epoch.
         idle_parameters: Whether some steps leave a parameter without gradient, which DDP must be told.
+        estimates_noise: Whether `opinion` is each row's probability of each true class.
     """
 
     class_weight: Tensor
     opinion: Tensor
     kept: Tensor | None = None
-    idle_parameters = False
+    idle_parameters = estimates_noise = False
 
     def __init__(self, task: Task) -> None:
         super().__init__()
@@ -81,6 +82,10 @@ class Method(LightningModule):
 
     def before_training(self, fit: Callable[["Method"], None]) -> None:
         """Runs once, on the first rank, and not on resuming. `fit` trains a throwaway method for its epochs."""
+
+    def saved_spec(self, backbone: dict[str, Any]) -> dict[str, Any]:
+        """What `backbones.build` needs to make `self.backbone` again, given the `backbone` config."""
+        return backbone
 
     # To call.
 

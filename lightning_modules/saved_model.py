@@ -1,7 +1,7 @@
 """The `model/` folder: all that prediction needs, as JSON and safetensors."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,7 +12,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
 from datamodules import raw
-from datamodules.errors import InputError
+from datamodules.errors import InputError, check_number
 from datamodules.files import atomic
 from datamodules.samples import FeatureSpace, compact
 from datamodules.scaling import Scaler
@@ -33,6 +33,7 @@ class Learned:
         kind, spec: The sort of classifier, and the plain values that rebuild it around `arrays`.
         opinion: Training rows x classes. What the method believes of each row, in any positive scale.
         timing: `train_seconds`, unless the run was resumed; and for a network `epoch_seconds`.
+        estimates_noise: Whether `opinion` is each row's probability of each true class.
     """
 
     kind: str
@@ -40,6 +41,7 @@ class Learned:
     arrays: dict[str, np.ndarray]
     opinion: np.ndarray
     timing: dict[str, float]
+    estimates_noise: bool = False
 
     def check_finite(self) -> None:
         if not all(np.isfinite(array).all() for array in self.arrays.values()):
@@ -60,6 +62,7 @@ class Model:
     scaler: Scaler
     classifier: Callable[[np.ndarray], np.ndarray]
     transform: "Transform | None" = None
+    flag_unknown: Callable[[np.ndarray, float], np.ndarray] | None = None
 
     def predict(self, features: ArrayLike, transformed: bool = False) -> np.ndarray:
         """The likeliest class of each row."""
@@ -70,6 +73,19 @@ class Model:
 
         A model of transformed features transforms the rows with its key, unless they are `transformed` already.
         """
+        parts = list(map(self.classifier, self._scaled(features, transformed)))
+        return np.concatenate([np.empty((0, len(self.classes)), np.float32), *parts])
+
+    def unknown(self, features: ArrayLike | StoredRows, rate: float, transformed: bool = False) -> np.ndarray:
+        """Flag the rows that are unlike any trained on, and with them about `rate` of those of known families."""
+        check_number("The rate of unknown families", rate, 0, 1)
+        if self.flag_unknown is None:
+            raise InputError("Only a model of method=sift can tell an unknown family.")
+        return np.concatenate(
+            [np.empty(0, bool), *(self.flag_unknown(rows, rate) for rows in self._scaled(features, transformed))]
+        )
+
+    def _scaled(self, features: ArrayLike | StoredRows, transformed: bool) -> Iterator[np.ndarray]:
         transform = None if transformed else self.needed_transform()
         rows = features if isinstance(features, StoredRows) else np.asarray(features)
         if rows.shape[1:] != (width := transform.width if transform else len(self.scaler.used),):
@@ -82,14 +98,10 @@ class Model:
             rows = compact(
                 rows, "The input", None if self.features.transform else self.features.columns, self.features.gaps
             )
-        chances, step = (
-            np.empty((len(rows), len(self.classes)), np.float32),
-            min(_ROWS_AT_ONCE, 1 + _CELLS_AT_ONCE // width),
-        )
+        step = min(_ROWS_AT_ONCE, 1 + _CELLS_AT_ONCE // width)
         for start in range(0, len(rows), step):
             block = rows[start : start + step]
-            chances[start : start + step] = self.classifier(self.scaler(transform(block) if transform else block))
-        return chances
+            yield self.scaler(transform(block) if transform else block)
 
     def needed_transform(self) -> "Transform | None":
         """What must be done to new rows. It is an error if that takes a key which was not given."""
@@ -133,10 +145,11 @@ def load_model(folder: str | Path, key: str | Path | None = None) -> Model:
         classes = np.array(description["classes"])
         arrays = load_file(folder / "weights.safetensors")
         classifier = _restore(description["kind"], description["spec"], arrays, scaler.width, len(classes))
+        flag_unknown = getattr(classifier, "unknown", None) if "ridge" in description["spec"] else None
         space = FeatureSpace(**description["features"])
     except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
         raise InputError(f"{folder} cannot be opened as a malfit model: {error}") from error
-    return Model(classes, space, scaler, classifier, _transform(space, key))
+    return Model(classes, space, scaler, classifier, _transform(space, key), flag_unknown)
 
 
 def _transform(space: FeatureSpace, key_file: str | Path | None) -> "Transform | None":

@@ -62,6 +62,8 @@ def _parser() -> argparse.ArgumentParser:
         "paths", metavar="PATH", type=Path, nargs="+", help="executables, folders, .npz, .jsonl or tables"
     )
     predict.add_argument("--key", type=Path, help="the key of a model that was trained on transformed features")
+    about = "answer (unknown) for samples unlike any trained on, and for this share of known ones, such as 0.05"
+    predict.add_argument("--unknown-rate", type=float, metavar="RATE", help=about)
 
     about = "Share a data set without its samples."
     sharing = commands.add_parser("share", help=about, description=about).add_subparsers(metavar="STEP", required=True)
@@ -128,11 +130,13 @@ def _vectorize(files: list[Path], out: Path, jobs: int | None) -> str:
     return f"Wrote {vectorize_files(files, out, jobs)} rows to {out}."
 
 
-def _predict(model: Path, paths: list[Path], out: Path, jobs: int | None, key: Path | None) -> str:
+def _predict(
+    model: Path, paths: list[Path], out: Path, jobs: int | None, key: Path | None, unknown_rate: float | None
+) -> str:
     """Give a trained model's verdict on executables, or on the rows of a feature file."""
     from malfit.predicting import predict_to
 
-    return f"Wrote {out}: {_listed(predict_to(model, paths, out, jobs, key))}."
+    return f"Wrote {out}: {_listed(predict_to(model, paths, out, jobs, key, unknown_rate))}."
 
 
 def _keygen(out: Path) -> str:

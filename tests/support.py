@@ -41,6 +41,7 @@ def quick(name):
     """A method, set to reach all its stages within SMALL's epochs."""
     options = {
         "lrt": ["correct_from=2", "anchor_from=1", "window=3"],
+        "sift": ["epoch_share=1"],
         "noise_adaptation": ["warm_up_epochs=3"],
         "differential_training": ["rounds=1", "round_epochs=2"],
     }

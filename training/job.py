@@ -4,6 +4,8 @@ import json
 import logging
 from pathlib import Path
 
+import numpy as np
+
 from callbacks.evaluation import Evaluation
 from callbacks.exports import write_predictions, write_suspects
 from callbacks.months import History
@@ -60,13 +62,23 @@ def run(settings: Config, folder: Path, books: Path | None = None, resume: Path 
         if history
         else (splits, load_model(folder / "model").predict_proba(splits.test.features, transformed=True))
     )
-    return _report(folder, title, settings, Evaluation(*tested, learned.opinion), history)
+    evaluation = Evaluation(*tested, learned.opinion)
+    if learned.estimates_noise:
+        from callbacks.noise_report import write_noise
+
+        write_noise(folder, title, evaluation)
+    return _report(folder, title, settings, evaluation, history)
 
 
 def describe(settings: Config) -> Config:
-    """The content of `config.json`: the settings, and the state of the user's file, which may be edited later."""
-    file = Path(str(settings["data"].get("path"))).expanduser()
-    return {**settings, "data_file": [file.stat().st_size, file.stat().st_mtime_ns] if file.is_file() else None}
+    """The content of `config.json`: the settings, and the state of the user's files, which may be edited later."""
+    data = settings["data"]
+    named = [data.get("path"), data.get("labels"), *np.ravel(data["corrections"])]
+    files = [file for file in (Path(str(name)).expanduser() for name in named) if file.is_file()]
+    return {
+        **settings,
+        "data_file": [n for file in files for n in (file.stat().st_size, file.stat().st_mtime_ns)] or None,
+    }
 
 
 def _report(

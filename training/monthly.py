@@ -43,12 +43,13 @@ def run(job: Prepared) -> tuple[Learned, History]:
         state = MonthState.load(job.resume, loop.identity)
     else:
         first = fitting.fit(loop.first_job)
-        state = MonthState({"model": first.arrays, "first": {"opinion": first.opinion}}, {"kind": first.kind})
+        state = MonthState(
+            {"model": first.arrays, "first": {"opinion": first.opinion}}, {"kind": first.kind, "spec": first.spec}
+        )
     state.save(job.checkpoint, loop.identity)  # The other ranks begin from this file.
     model, history = loop.follow(state, Place())
     timing = {} if job.resume else {"train_seconds": time.perf_counter() - start}
-    spec = job.settings["backbone"] if model.kind == "network" else {}
-    return Learned(model.kind, spec, model.arrays, state.arrays["first"]["opinion"], timing), history
+    return Learned(model.kind, state.values["spec"], model.arrays, state.arrays["first"]["opinion"], timing), history
 
 
 def run_as_follower(job: Prepared, place: Place) -> None:
@@ -74,7 +75,7 @@ class Loop:
         assert later is not None
         own = {key: value for key, value in later.items() if key not in ("name", "relabel")}
         method, classical = bound_target("method", own)(), fitting.is_classical(first)
-        encoder = ["encoder"] if job.settings["backbone"]["name"] == "encoder" else []
+        encoder = ["encoder"] if job.settings["backbone"]["name"] == "encoder" and first["name"] != "sift" else []
         if method.needs not in (
             ["pool"] if first["name"] == "pool" else [None] if classical else [None, "network", *encoder]
         ):
@@ -139,7 +140,7 @@ class Loop:
             return
         from training.neural import open_network
 
-        with open_network(self.first_job, self.job.message("months"), place, request) as network:
+        with open_network(self.first_job, state.values["spec"], self.job.message("months"), place, request) as network:
             network.arrays = arrays
             yield network, network.highest
 
@@ -171,6 +172,7 @@ class Loop:
         arrays = {"model": method.model.arrays, "first": start.arrays["first"], "past": past}
         values = {
             "kind": method.model.kind,
+            "spec": start.values["spec"],
             "entries": list(map(astuple, history.entries)),
             "months": self._checksum(done),
         }

@@ -35,6 +35,8 @@ from training.trainers import Trainers, claim_gpu
 
 log = logging.getLogger(__name__)
 
+_MONTHLY_BLOCKS = 2**25  # The most that glibc takes as a threshold.
+
 
 def fit(job: Prepared) -> Learned:
     """On rank 0: train to the last epoch. On Ctrl-C or SIGTERM, save a checkpoint and exit."""
@@ -57,8 +59,8 @@ def fit(job: Prepared) -> Learned:
     if checkpoint.stopped_by:
         job.exit_stopped(f"{trainer.current_epoch} epochs", checkpoint.stopped_by)
     timing = stopwatch.timing() | ({} if job.resume else {"train_seconds": time.perf_counter() - start})
-    arrays = network_arrays(method.backbone)
-    return Learned("network", settings["backbone"], arrays, method.opinion.cpu().numpy(), timing)
+    spec, arrays = method.saved_spec(settings["backbone"]), network_arrays(method.backbone)
+    return Learned("network", spec, arrays, method.opinion.cpu().numpy(), timing, method.estimates_noise)
 
 
 def fit_as_follower(job: Prepared, place: Place) -> None:
@@ -69,16 +71,18 @@ def fit_as_follower(job: Prepared, place: Place) -> None:
 
 
 @contextmanager
-def open_network(job: Prepared, message: dict[str, Any], place: Place, request: StopRequest) -> Iterator[Network]:
-    """An untrained network of the job's kind, for further trainings. Rank 0 first sends `message` to the others."""
-    reuse_freed_memory()
+def open_network(
+    job: Prepared, spec: Config, message: dict[str, Any], place: Place, request: StopRequest
+) -> Iterator[Network]:
+    """An untrained network of `spec`, for further trainings. Rank 0 first sends `message` to the others."""
+    reuse_freed_memory(_MONTHLY_BLOCKS)
     settings, trainers = job.settings, Trainers(job.settings["trainer"])
     with ExitStack() as stack:
         _claim_gpu(job, trainers, stack)
         if trainers.ranks > 1 and not place.rank:
             place = stack.enter_context(lead_job(message, trainers.ranks, trainers.on_cpu))
         classes, device = job.splits.class_count, trainers.device(place)
-        backbone = backbones.build(settings["backbone"], job.scaler.width, classes)
+        backbone = backbones.build(spec, job.scaler.width, classes)
         set_cpu_precision(backbone, trainers.precision if trainers.on_cpu else "32").to(device)
         shared = Settings(**{field.name: settings["method"][field.name] for field in fields(Settings)})
         reclaim = LambdaCallback(on_train_start=lambda *_: request.reclaim())
@@ -116,10 +120,12 @@ def build_method(settings: Config, data: TrainingRows, cpu_precision: str = "32"
 
 
 def _set_up(job: Prepared) -> tuple[Trainers, Method, LastCheckpoint]:
-    reuse_freed_memory()
+    reuse_freed_memory(_MONTHLY_BLOCKS if job.splits.months else None)
     settings, train = job.settings, job.splits.train
     trainers = Trainers(settings["trainer"])
-    data = TrainingRows(job.scaler(train.features), train.labels, job.splits.class_count, train.families)
+    data = TrainingRows(
+        job.scaler(train.features), train.labels, job.splits.class_count, train.families, job.splits.trusted
+    )
     method = build_method(settings, data, trainers.precision if trainers.on_cpu else "32")
     request, identity = StopRequest(job.books and job.books / "stop"), job.identity("method", "backbone", "seed")
     return trainers, method, LastCheckpoint(job.checkpoint, identity, request, **settings["callbacks"]["checkpoint"])

@@ -100,5 +100,11 @@ def load_splits(settings: Config, books: Path | None = None, rename: Callable[..
     else:
         samples = read_once(read, books / "sources" / digest(data["reader"]))
     if protocol.protocol == "months":
-        return calendar.split(samples, protocol, settings["seed"])
-    return protocol.split(calendar.training_rows(samples), settings["seed"])
+        splits = calendar.split(samples, protocol, settings["seed"])
+    else:
+        splits = protocol.split(calendar.training_rows(samples), settings["seed"])
+    if data["corrections"] is None:
+        return splits
+    from datamodules.corrections import corrected
+
+    return corrected(splits, data["corrections"])

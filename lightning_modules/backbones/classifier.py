@@ -9,6 +9,7 @@ import torch
 from torch import nn
 
 from lightning_modules import backbones
+from lightning_modules.backbones.ridge import WithRidge
 from lightning_modules.backbones.scoring import score
 
 
@@ -33,6 +34,11 @@ class NetworkClassifier:
             network = backbones.build(spec, width, classes)
         network.load_state_dict({key: torch.from_numpy(array) for key, array in arrays.items()}, assign=True)
         return cls(network.eval())
+
+    def unknown(self, features: np.ndarray, rate: float) -> np.ndarray:
+        """`WithRidge.unknown`."""
+        assert isinstance(self.network, WithRidge)
+        return self.network.unknown(torch.from_numpy(features), rate).numpy()
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         return score(self.network, torch.from_numpy(features)).softmax(1).numpy()

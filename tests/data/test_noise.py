@@ -43,3 +43,8 @@ def test_labels_follow_their_row_of_the_matrix():
     matrix, clean = noise.pair(np.ones(3), 0.3), np.repeat([0, 1, 2], 20_000)
     drawn = noise.draw_labels(clean, matrix, np.random.default_rng(0))
     assert np.bincount(3 * clean + drawn).reshape(3, 3) / 20_000 == pytest.approx(matrix, abs=0.01)
+
+
+def test_lookalikes_are_the_rows_nearest_to_another_centre():
+    rows = np.array([0, 1, 2, 4, 9, 11, 12, 13, 40, 50, 51, 52], "f4")[:, None]
+    assert noise.lookalike(rows, np.repeat([0, 1, 2], 4), 3, 0.25).tolist() == [0, 0, 0, 1, 0, 1, 1, 1, 1, 2, 2, 2]

@@ -58,7 +58,8 @@ def test_under_torchrun_the_ranks_of_every_method_agree(tmp_path):
     for folder in (tmp_path / "probe").iterdir():
         first, second = (torch.load(folder / f"{rank}.pt", weights_only=True) for rank in (0, 1))
         torch.testing.assert_close(first, second, rtol=0, atol=0, msg=folder.name)
-        assert first["opinion"].sum(1) == pytest.approx([8] * 261, abs=1e-3), "each row counts once an epoch"
+        counted = 1 if folder.name.startswith("sift") else 8
+        assert first["opinion"].sum(1) == pytest.approx([counted] * 261, abs=1e-3), "each row counts once an epoch"
 
 
 def test_monthly_methods_on_two_processes(tmp_path, months):

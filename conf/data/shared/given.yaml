@@ -5,6 +5,7 @@
 protocol: given
 target: label  # or family, for a source that has both
 true_labels: false  # train on the true labels, where the source has both kinds
+corrections: null  # an edited copy of suspects.csv, or a list of them
 test_share: 0.2  # given: held out when the source has no split
 folds: null  # given: cross-validate on all rows, in so many stratified folds
 fold: null  # run only this one, counted from 0

@@ -1,0 +1,102 @@
+"""Sift: this project's method for wrong labels and rare families. `docs/sift.md` explains it."""
+
+import logging
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy, one_hot
+
+from datamodules.errors import check_number, check_whole
+from lightning_modules.backbones.ridge import WithRidge, strangeness
+from lightning_modules.base import Method, Task
+from lightning_modules.posterior import Noise, Ridge, class_balance, fit_ridge
+
+log = logging.getLogger(__name__)
+
+_STEPS, _CALIBRATED_CELLS, _HELD_OUT = 6, 2**21, 0.1
+
+
+class Sift(Method):
+    """Estimate every row's true class, fit a ridge classifier to that, and train the network on it too.
+
+    `opinion` is that estimate. `conf/method/sift.yaml` describes each argument.
+    """
+
+    estimates_noise = True
+
+    def __init__(
+        self,
+        task: Task,
+        rounds: int,
+        penalty: float,
+        sifting_balance: float,
+        final_penalty: float,
+        balance: float,
+        epoch_share: float,
+    ) -> None:
+        super().__init__(task)
+        check_whole("method.rounds", rounds, 0)
+        for key, value in [("penalty", penalty), ("final_penalty", final_penalty)]:
+            check_number(f"method.{key}", value, 0.01)
+        for key, value in [("sifting_balance", sifting_balance), ("balance", balance), ("epoch_share", epoch_share)]:
+            check_number(f"method.{key}", value, 0, 1)
+        self.rounds, self.penalty, self.sifting_balance = rounds, penalty, sifting_balance
+        self.final_penalty, self.balance, self.epoch_share = final_penalty, balance, epoch_share
+        self.ridge_spec = {"ridge": "raw" if self.data.features.dtype == torch.int16 else "features"}
+        width, is_raw = self.data.features.shape[1], self.ridge_spec["ridge"] == "raw"
+        self.backbone: WithRidge = WithRidge(self.backbone, width, self.data.class_count, is_raw)
+        self._row_state.clear()  # No step changes `opinion`.
+
+    def saved_spec(self, backbone: dict[str, Any]) -> dict[str, Any]:
+        return backbone | self.ridge_spec
+
+    @torch.no_grad()
+    def before_training(self, fit: Callable[[Method], None]) -> None:
+        features, given, embedding = self.data.features, self.data.labels, self.backbone.embedding
+        order = torch.randperm(len(given))
+        held = order[: int(_HELD_OUT * len(order)) or 1]
+        embedding.fit(features, order[len(held) :])
+        embedded = torch.empty(len(given), embedding.size)
+        for rows in embedding.parts(torch.arange(len(given)), features.shape[1]):
+            embedded[rows] = embedding(features[rows])
+
+        soft, noise = self.opinion.scatter_(1, given[:, None], 1), Noise.guess(given, self.data.class_count)
+        sample, trusted = order[: max(4096, _CALIBRATED_CELLS // soft.shape[1])], self.data.trusted
+        for number in range(self.rounds):
+            scores = fit_ridge(embedded, soft, self.penalty, self.sifting_balance).scores
+            for _ in range(_STEPS if number else 2 * _STEPS):
+                noise = noise.improved(scores[sample], given[sample])
+            self.opinion = soft = noise.posterior(scores, given)
+            soft[trusted] = one_hot(given[trusted], soft.shape[1]).float()
+        log.info("About %.1f%% of the labels are wrong.", 100 * (1 - soft.gather(1, given[:, None]).mean()))
+        self._keep(fit_ridge(embedded, soft, self.final_penalty, self.balance), sample, held)
+
+    def _keep(self, ridge: Ridge, sample: Tensor, held: Tensor) -> None:
+        """Store the classifier, with the temperature and the strangeness that its left-out scores show."""
+        targets, model = self.opinion[sample] * class_balance(self.opinion, self.balance), self.backbone
+        temperatures = torch.logspace(0, 2, 21)
+        losses = torch.stack([cross_entropy(own * ridge.scores[sample], targets) for own in temperatures])
+        model.weights, model.spread, model.temperature = ridge.weights, ridge.spread, temperatures[losses.argmin()]
+        found, order = strangeness(ridge.scores[held], ridge.leverage[held]).sort()
+        shares = (self.opinion[held] @ class_balance(self.opinion, self.balance / 2))[order].cumsum(0)
+        levels = torch.linspace(0, float(shares[-1]) * (1 + 1 / len(held)), len(model.usual))
+        model.usual = torch.cat([found, found.new_tensor([1e30])])[torch.searchsorted(shares, levels)]
+
+    def on_train_start(self) -> None:
+        for buffer in [self.opinion, *self.backbone.buffers()]:
+            buffer.copy_(self.replicas.of_first(buffer))
+
+    def batches(self) -> Sequence[Any]:
+        """A sample in which the classes are balanced, as rare rows would be too seldom seen for weights to do it."""
+        self.class_weight = class_balance(self.opinion, self.balance)
+        count = max(self.settings.batch_size, int(self.epoch_share * len(self.data)))
+        shares = (self.opinion @ self.class_weight).double().cumsum(0)
+        draws = torch.rand(count, dtype=torch.float64, device=self.device) * shares[-1]
+        return self.in_batches(torch.searchsorted(shares, draws).clamp(max=len(shares) - 1))
+
+    def step(self, batch: Any) -> Tensor:
+        targets = self.opinion[batch] * self.class_weight
+        logits = self.backbone.network(self.data.gather(batch)[0])
+        return cross_entropy(logits, targets / targets.sum(1, keepdim=True))
