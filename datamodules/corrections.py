@@ -1,7 +1,7 @@
 """Analysts' corrections, from edited copies of `suspects.csv`."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -17,24 +17,28 @@ log = logging.getLogger(__name__)
 
 
 def corrected(splits: Splits, paths: Sequence[str] | str) -> Splits:
-    """Set and trust the labels that the files give, the later file winning. Test labels are never altered."""
+    """Set and trust the labels that the files give. Test labels are never altered."""
     labels, trusted = splits.train.labels.copy(), np.zeros(len(splits.train.labels), bool)
     for path in paths if isinstance(paths, list) else [paths]:
         table = Table(existing_file("data.corrections", path))
-        if not (found := _read(table, splits)):
-            raise InputError(
-                f"{table.file} corrects nothing. Change a row's `given`, or fill a new column `corrected`."
-            )
-        labels[list(found)], trusted[list(found)] = list(found.values()), True
+        for row, label, is_edit in _read(table, splits):
+            if trusted[row] and labels[row] != label:
+                raise InputError(
+                    f"{table.file} and an earlier correction differ on the id {splits.train.ids[row]}. Mend one."
+                )
+            labels[row], trusted[row] = label, trusted[row] or is_edit
     log.info("%d labels are trusted, of which %d are changed.", trusted.sum(), (labels != splits.train.labels).sum())
     return replace(splits, train=replace(splits.train, labels=labels), trusted=trusted)
 
 
-def _read(table: Table, splits: Splits) -> dict[int, int]:
-    """Class numbers by training row: what is in `corrected`, or else a `given` that differs from the data's."""
+def _read(table: Table, splits: Splits) -> Iterator[tuple[int, int, bool]]:
+    """Each training row, its class in the file, and whether that is in `corrected` or differs from the data's."""
     ids, counts = np.unique(own := splits.train.ids.astype(str), return_counts=True)
     row_of = {name: row for row, name in enumerate(own.tolist())}
-    repeated, tested = set(ids[counts > 1].tolist()), set(splits.test.ids.astype(str).tolist())
+    repeated, tested = (
+        set(ids[counts > 1].tolist()),
+        dict(zip(splits.test.ids.astype(str).tolist(), splits.test.labels.tolist(), strict=True)),
+    )
     class_of = {folded(str(name)): number for number, name in enumerate(splits.names[: splits.class_count])}
     filled = table.text("corrected") if table.has("corrected") else np.full(table.row_count, "")
     names = np.where(
@@ -42,13 +46,11 @@ def _read(table: Table, splits: Splits) -> dict[int, int]:
     )
     if splits.names.dtype.kind != "U":
         names = np.where(names == "", "", as_labels(names).astype(str))
-    found: dict[int, int] = {}
-    skipped = 0
+    edits = skipped = 0
     for name, family, stated in zip(table.text("id").tolist(), names.tolist(), filled != "", strict=True):
-        if not family or (name not in row_of and name in tested):
-            skipped += bool(family)
+        if not family:
             continue
-        if name not in row_of or name in repeated:
+        if name in repeated or not (name in row_of or name in tested):
             problem = "several training rows have" if name in repeated else "no row has"
             raise InputError(
                 f"{table.file}: {problem} the id {name!r}. Has a spreadsheet changed it, or the data changed?"
@@ -57,8 +59,11 @@ def _read(table: Table, splits: Splits) -> dict[int, int]:
             raise InputError(
                 f"{table.file}: {family!r}, for id {name}, is no family of this data. Add a new one to the data."
             )
-        if (stated or number != splits.train.labels[row_of[name]]) and found.setdefault(row_of[name], number) != number:
-            raise InputError(f"{table.file} gives the id {name} two different labels.")
+        is_edit = stated or number != (splits.train.labels[row_of[name]] if name in row_of else tested[name])
+        edits, skipped = edits + is_edit, skipped + (is_edit and name not in row_of)
+        if name in row_of:
+            yield row_of[name], number, is_edit
+    if not edits:
+        raise InputError(f"{table.file} corrects nothing. Change a row's `given`, or fill a new column `corrected`.")
     if skipped:
-        log.warning("%d rows of %s are test rows with this seed, and stay as they are.", skipped, table.file)
-    return found
+        log.warning("%d corrections in %s are of test rows, which stay as they are.", skipped, table.file)

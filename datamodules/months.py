@@ -10,8 +10,9 @@ import numpy as np
 from datamodules.duplicates import distinct
 from datamodules.errors import InputError, check_choice, check_whole
 from datamodules.labels import benign_class
+from datamodules.protocol import Protocol, has_class
 from datamodules.samples import Samples
-from datamodules.splits import Period, Protocol, Splits, has_class
+from datamodules.splits import Period, Splits
 
 log = logging.getLogger(__name__)
 

@@ -77,7 +77,9 @@ class Table:
         """A column of ISO 8601 dates or times as "YYYY-MM" in UTC. An empty cell is ""."""
         spellings, numbers = np.unique(self.text(name), return_inverse=True)
         try:
-            times = [datetime.fromisoformat(text) if text else None for text in spellings.tolist()]
+            times = [
+                datetime.fromisoformat(text + "-01" * (len(text) == 7)) if text else None for text in spellings.tolist()
+            ]
         except ValueError as error:
             raise InputError(f"{self.file}: column {name!r} must hold dates such as 2019-08-29. {error}.") from error
         utc = (time and (time - (time.utcoffset() or timedelta())) for time in times)

@@ -87,6 +87,10 @@ class Model:
 
     def _scaled(self, features: ArrayLike | StoredRows, transformed: bool) -> Iterator[np.ndarray]:
         transform = None if transformed else self.needed_transform()
+        if transform and transform.renamer:
+            raise InputError(
+                "This model's transform needs the names of imports: give records or files to malfit.predict."
+            )
         rows = features if isinstance(features, StoredRows) else np.asarray(features)
         if rows.shape[1:] != (width := transform.width if transform else len(self.scaler.used),):
             raise InputError(
@@ -137,6 +141,8 @@ def load_model(folder: str | Path, key: str | Path | None = None) -> Model:
     folder = Path(folder).expanduser()
     if (folder / "model" / "model.json").is_file():
         folder = folder / "model"
+    if (folder / "fold0" / "model").is_dir():
+        raise InputError(f"{folder} has a model for each fold. Name one, such as {folder / 'fold0'}.")
     try:
         description = json.loads((folder / "model.json").read_bytes())
         if description["format_version"] > FORMAT_VERSION:

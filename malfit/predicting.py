@@ -51,8 +51,10 @@ def predict_to(
     unknown_rate: float | None = None,
 ) -> Counter[str]:
     """Write the verdicts as CSV, and return the count of each status."""
-    if out.resolve() in map(Path.resolve, filter(Path.exists, paths)):
+    if out.resolve() in map(Path.resolve, filter(Path.exists, [*paths, *filter(None, [key])])):
         raise InputError(f"{out} is an input. Write the verdicts to another file.")
+    if feature_file_kind(out) in ("npz", "jsonl"):
+        raise InputError(f"{out} holds features, and the verdicts are a CSV. Write them to another file.")
     counts = Counter[str]()
     with csv_writer(out, [field.name for field in fields(Verdict)]) as write_rows:
         for verdict in _Judge(load_model(model, key), unknown_rate).verdicts(paths, jobs, out):
@@ -113,6 +115,8 @@ class _Judge:
         return transform.renamer if transform else None
 
     def _answers(self, features: Features, shared: bool = False) -> Iterator[tuple[str | int, float]]:
+        if not shared and self._renamer() and self.model.transform:  # The caller has done the names.
+            features, shared = self.model.transform(features), True
         chances = self.model.predict_proba(features, shared)
         names = self.model.classes[chances.argmax(1)].astype(object)
         confidence = chances.max(1).astype(float).round(6).astype(object)
@@ -136,8 +140,8 @@ class _Judge:
         ):
             yield Verdict(path, sha256, verdict, confidence, status)
 
-    def _check_features(self, file: Path, name: str) -> None:
-        if self.model.features.name not in (name, "npz"):
+    def _check_features(self, file: Path, name: str, unnamed: bool = True) -> None:
+        if self.model.features.name not in (name, "npz" if unnamed else name):
             raise InputError(
                 f"This model was trained on {self.model.features.name} features, and {file} has {name} features."
             )
@@ -147,6 +151,7 @@ class _Judge:
         from datamodules.sharing.description import Description
 
         if shared := Description.read(file):
+            self._check_features(file, shared.space.name, unnamed=False)
             theirs, own = shared.space.transform or {}, self.model.features.transform or {}
             if (
                 any(theirs.get(key) != own.get(key) for key in theirs)

@@ -15,10 +15,11 @@ from datamodules.cache import read_once
 from datamodules.errors import InputError, check_whole
 from datamodules.flatten import flatten
 from datamodules.months import Calendar
+from datamodules.protocol import Protocol
 from datamodules.raw import BYTES
 from datamodules.samples import row_blocks
 from datamodules.scaling import Scaler
-from datamodules.splits import Protocol, Splits
+from datamodules.splits import Splits
 from training.config import Config, bound_target, digest
 
 log = logging.getLogger(__name__)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from datamodules.errors import InputError, check_choice
+from datamodules.raw import RAW
 from datamodules.sharing.keys import Key
 from datamodules.sharing.transform import Renamer, Settings, Transform, renamer
 from datamodules.splits import Splits
@@ -34,7 +35,10 @@ def transformed(config: Config, seed: int, load: Callable[[Renamer | None], Spli
             "other_window": replace(transform, settings=replace(settings, window=2 * transform.blocks.window)),
             "untransformed": replace(transform, settings=replace(settings, numbers="none", names=False)),
         }
-        for_test = others[config["test"]]
+        for_test, is_raw = others[config["test"]], plain.space.name in RAW
+        has_blocks = is_raw or settings.names or settings.numbers == "blocks"
+        if config["test"] == ("untransformed" if is_raw else "" if has_blocks else "other_window"):
+            raise InputError(f"transform.test={config['test']} does not apply to this transform of this data.")
         test = load(renamer(for_test.settings, for_test.key)).test if settings.names else test
     space = transform.space(plain.space)
     space = replace(space, transform=(space.transform or {}) | ({"study_seed": seed} if study else {}))

@@ -4,7 +4,7 @@ name: table
 path: null  # .csv, .tsv, .csv.gz or .parquet
 label: null  # the column of labels
 id: null  # a column that names each row; else rows are numbered from 0
-time: null  # a column of dates, which is no feature
+time: null  # a column of dates, which is no feature; data.protocol=months needs them as 2019-08-29
 drop: []  # other columns that are no features
 reader:
   _target_: datamodules.sources.table.read
@@ -13,3 +13,4 @@ reader:
   id: ${data.id}
   time: ${data.time}
   drop: ${data.drop}
+  protocol: ${data.protocol}

@@ -15,10 +15,9 @@ FORMAT_VERSION = 1
 
 @dataclass(frozen=True)
 class Description:
-    """`space` has the transform's settings and the key's fingerprint. `appended` is whether rows were added later."""
+    """`space` has the transform's settings and the key's fingerprint."""
 
     space: FeatureSpace
-    appended: bool
 
     def array(self) -> np.ndarray:
         return np.array(json.dumps({"format_version": FORMAT_VERSION} | asdict(self)))
@@ -32,6 +31,6 @@ class Description:
             content = json.loads(str(found["sharing"]))
             if content["format_version"] > FORMAT_VERSION:
                 raise ValueError(f"its format, version {content['format_version']}, needs a newer malfit")
-            return cls(FeatureSpace(**content["space"]), content["appended"])
+            return cls(FeatureSpace(**content["space"]))
         except (ValueError, LookupError, TypeError) as error:
             raise InputError(f"{file} cannot be opened as a shared set: {error}") from error

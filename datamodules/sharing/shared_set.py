@@ -1,8 +1,9 @@
 """The file that is published: transformed rows, labels, months and keyed ids."""
 
 import hmac
+import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,31 +19,55 @@ from datamodules.spool import write_npz
 _CELLS_AT_ONCE = 2**22
 
 
-def keyed_ids(samples: Samples, key: Key) -> np.ndarray:
-    """From a row's own id if it has one, its label and its features; and its count among rows equal in all three."""
+def keyed_ids(samples: Samples, key: Key, taken: Container[str] = ()) -> np.ndarray:
+    """From a row's features, month and own id, or else its label; and a count among equal rows that skips `taken`."""
     secret, seen, ids = key.subkey("ids"), Counter[bytes](), np.empty(len(samples.labels), "U32")
-    names = samples.ids if samples.ids.dtype.kind == "U" else np.full(len(ids), "")
+    names = samples.ids if _has_ids(samples) else samples.labels
+    months = np.full(len(ids), "") if samples.months is None else samples.months
     for block in row_blocks(samples.features):
-        cells = samples.features[block].astype("<f4")
-        for number, row in enumerate(cells, block.start):
-            digest = hmac.digest(
-                secret, f"{names[number]}\0{samples.labels[number]}\0".encode() + row.tobytes(), "sha256"
-            )
-            seen[digest] += 1
-            ids[number] = hmac.digest(secret, digest + seen[digest].to_bytes(8, "big"), "sha256")[:16].hex()
+        for number, row in enumerate(samples.features[block].astype("<f4"), block.start):
+            digest = hmac.digest(secret, f"{names[number]}\0{months[number]}\0".encode() + row.tobytes(), "sha256")
+            while not ids[number] or ids[number] in taken:
+                seen[digest] += 1
+                ids[number] = hmac.digest(secret, digest + seen[digest].to_bytes(8, "big"), "sha256")[:16].hex()
     return ids
 
 
-def write_set(file: Path, new: Samples, transform: Transform, old: Samples | None) -> int:
-    """Write `old`'s rows and those of `new` that it lacks, and return how many those are.
+def _has_ids(samples: Samples) -> bool:
+    return bool(samples.ids.dtype.kind == "U")
+
+
+def _new_rows(file: Path, new: Samples, key: Key, old: Samples) -> tuple[np.ndarray, np.ndarray]:
+    """Keyed ids, and the rows that `old` lacks. Without ids of their own, that is all unless it has every one."""
+    if old.labels.dtype.kind != new.labels.dtype.kind:
+        raise InputError(f"The labels in {file} and the new ones must both be numbers or both be names.")
+    ids, label_of = keyed_ids(new, key), dict(zip(old.ids.tolist(), old.labels.tolist(), strict=True))
+    known = np.isin(ids, old.ids)
+    if not _has_ids(new) and not known.all():
+        return keyed_ids(new, key, label_of), np.arange(len(ids))
+    if changed := sum(label_of[own] != label for own, label in zip(ids[known], new.labels[known], strict=True)):
+        raise InputError(f"{file} has {changed} of these samples with other labels. To change labels, make a new set.")
+    return ids, np.flatnonzero(~known)
+
+
+def write_set(file: Path, new: Samples, transform: Transform, old: Samples | None, append: bool) -> int:
+    """Write `new`, and return how many rows are new. `old` is added to with `append`, or else must be among them.
 
     Rows are in the order of their keyed ids, which is random to anyone without the key.
     """
-    new = replace(new, ids=keyed_ids(new, transform.key))
-    fresh = np.flatnonzero(~np.isin(new.ids, old.ids)) if old else np.arange(len(new.ids))
+    if new.months is not None:  # A finer time could identify a sample.
+        if odd := [text for text in set(new.months.tolist()) if not re.fullmatch(r"(\d{4}-\d\d([-T ].*)?)?", text)]:
+            raise InputError(f"A row's month is {odd[0]!r}. Months are written as 2019-08.")
+        new = replace(new, months=new.months.astype("U7"))
+    if old and append:
+        ids, fresh = _new_rows(file, new, transform.key, old)
+    else:
+        ids, fresh = keyed_ids(new, transform.key), np.arange(len(new.ids))
+        if old and not np.isin(old.ids, ids).all():
+            raise InputError(f"{file} holds rows that this command would lose. Use --append, or another name.")
+        old = None
+    new = replace(new, ids=ids)
     parts = [new, old] if old else [new]
-    if old and old.labels.dtype.kind != new.labels.dtype.kind:
-        raise InputError(f"The labels in {file} and the new ones must both be numbers or both be names.")
     columns = {"y": np.concatenate([p.labels for p in parts]), "ids": np.concatenate([p.ids for p in parts])}
     if any(part.months is not None for part in parts):
         months = (np.full(len(p.ids), "") if p.months is None else p.months for p in parts)
@@ -59,5 +84,5 @@ def write_set(file: Path, new: Samples, transform: Transform, old: Samples | Non
                 features[rows >= len(new.ids)] = old.features[rows[rows >= len(new.ids)] - len(new.ids)]
             yield {"X": features} | {key: column[rows] for key, column in columns.items()}
 
-    write_npz(file, batches(), sharing=Description(transform.space(new.space), bool(old)).array())
+    write_npz(file, batches(), sharing=Description(transform.space(new.space)).array())
     return len(fresh)

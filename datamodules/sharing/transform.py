@@ -10,7 +10,7 @@ import numpy as np
 
 from datamodules import raw
 from datamodules.errors import InputError, check_choice, check_whole
-from datamodules.features.ember_vector import GROUPS, TEXT_GROUPS
+from datamodules.features.ember_vector import GROUPS, TEXT_GROUPS, WIDTHS
 from datamodules.features.records import Record
 from datamodules.folding import folded
 from datamodules.samples import FeatureSpace
@@ -93,6 +93,8 @@ class Transform:
     width: int
 
     def __post_init__(self) -> None:
+        if (width := WIDTHS.get(self.features.removesuffix("_patched"), self.width)) != self.width:
+            raise InputError(f"{self.features} has {width} features, and the data has {self.width}.")
         if (self.settings.groups or self.settings.names) and not self.features.startswith(("ember_v1", "ember_v2")):
             raise InputError(f"This transform needs EMBER's groups, and the data has {self.features} features.")
 

@@ -25,10 +25,12 @@ def read(
     time: str | None = None,
     drop: Sequence[str] | str = (),
     usual_labels: bool = False,
+    protocol: str = "given",
 ) -> Samples:
     """Every column is a feature but `label`, `id`, `time`, those in `drop` and a saved row index.
 
-    With `usual_labels`, a missing `label` is looked for under the usual headings.
+    With `usual_labels`, a missing `label` is looked for under the usual headings. `time` is read only if
+    the `protocol` is months.
     """
     table = Table(existing_file("data.path", path))
     if usual_labels:
@@ -43,7 +45,8 @@ def read(
     if not (columns := [name for name in table.columns if name not in others]):
         raise InputError(f"{table.file} has no column left to use as a feature.")
     ids = np.arange(table.row_count) if id is None else table.text(str(id))
+    months = table.months(str(time)) if time is not None and protocol == "months" else None
     features = table.numbers(columns, gaps=True, advice=_ADVICE)
     return Samples(
-        FeatureSpace("table", columns, gaps=True), features, as_labels(table.names(str(label))), ids
+        FeatureSpace("table", columns, gaps=True), features, as_labels(table.names(str(label))), ids, months=months
     ).labelled()

@@ -6,12 +6,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
+from datamodules.errors import InputError
 from lightning_modules.backbones.mlp import Mix
 
 _COMPONENTS, _FEATURES, _QUANTILES = 384, 512, 1001
 _WHITENING, _RARITY, _KERNEL = 0.4, 0.5, 2.0
 _FITTED_CELLS, _FITTED_ROWS, _CELLS_AT_ONCE = 2**27, 16_384, 2**22
 _BYTE_VALUES = 257
+NEVER = 2.0**100  # The quantiles beyond the last held-out row.
 
 
 class Embedding(nn.Module):
@@ -99,6 +101,10 @@ class WithRidge(nn.Module):
 
     def unknown(self, rows: Tensor, rate: float) -> Tensor:
         """Flag the rows that are stranger than all but `rate` of the held-out ones."""
+        if (least := float((self.usual == NEVER).float().mean())) > rate > 0:
+            raise InputError(
+                f"This model had too few rows for so low a rate of unknown families. Use {least + 0.001:.3f} or more."
+            )
         embedded = self.embedding(rows)
         found = strangeness(embedded @ self.weights, (embedded @ self.spread).square().sum(1))
         return found > self.usual[round((1 - rate) * (_QUANTILES - 1))]

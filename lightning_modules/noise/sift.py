@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy, one_hot
 
 from datamodules.errors import check_number, check_whole
-from lightning_modules.backbones.ridge import WithRidge, strangeness
+from lightning_modules.backbones.ridge import NEVER, WithRidge, strangeness
 from lightning_modules.base import Method, Task
 from lightning_modules.posterior import Noise, Ridge, class_balance, fit_ridge
 
@@ -82,7 +82,7 @@ class Sift(Method):
         found, order = strangeness(ridge.scores[held], ridge.leverage[held]).sort()
         shares = (self.opinion[held] @ class_balance(self.opinion, self.balance / 2))[order].cumsum(0)
         levels = torch.linspace(0, float(shares[-1]) * (1 + 1 / len(held)), len(model.usual))
-        model.usual = torch.cat([found, found.new_tensor([1e30])])[torch.searchsorted(shares, levels)]
+        model.usual = torch.cat([found, found.new_tensor([NEVER])])[torch.searchsorted(shares, levels)]
 
     def on_train_start(self) -> None:
         for buffer in [self.opinion, *self.backbone.buffers()]:

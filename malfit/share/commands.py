@@ -33,20 +33,20 @@ def apply(source: Source, key_file: Path, out: Path, name: str | None, changes: 
         raise InputError(f"{out} must be an .npz file, and none of the inputs.")
     out.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(out.with_name(f".{out.name}.lock")):
-        before = Description.read(out) if out.exists() else None
+        if (before := Description.read(out) if out.exists() else None) is None and out.exists():
+            raise InputError(f"{out} exists, and is no shared set. Use another name.")
+        old = npz.read(str(out), unlabelled=True) if before else None
         if append:
             if not before or name or changes:
                 raise InputError(f"--append needs {out} to be a shared set, and takes the transform from it.")
             transform = Transform.of(before.space, key, str(out))
             samples = _matching(source.read(renamer(transform.settings, key)), transform, before.space, out)
-            added = write_set(out, samples, transform, npz.read(str(out), unlabelled=True))
+            added = write_set(out, samples, transform, old, append)
             return f"Added {added} rows to {out}. It had the other {len(samples.labels) - added} already."
-        if out.exists() and (not before or before.appended):
-            raise InputError(f"{out} holds rows that this command would lose. Use --append, or another name.")
         samples, transform = _prepare(source, key, name, changes)
         if transform.settings.numbers == "none":
             log.warning("With this transform the set holds features as they are.")
-        count = write_set(out, samples, transform, None)
+        count = write_set(out, samples, transform, old, append)
     return f"Wrote {count} rows to {out}, under key {key.fingerprint}. Run `malfit share audit` before you publish it."
 
 
@@ -54,6 +54,8 @@ def audit(source: Source, key_file: Path, out: Path | None, name: str | None, ch
     """Measure what the set that `apply` would write gives away. Returns the report."""
     from malfit.share.audit import findings
 
+    if out and (out.suffix.lower() != ".json" or out.resolve() == key_file.resolve()):
+        raise InputError(f"{out} must be a .json file, and not the key.")
     samples, transform = _prepare(source, Key.load("--key", key_file), name, changes)
     found = findings(source.read(None) if transform.settings.names else samples, samples, transform)
     if out:
@@ -69,6 +71,8 @@ def preset(name: str | None, changes: Sequence[str] = ()) -> Settings:
             config = resolve(compose("config", overrides))["transform"]
     except HydraException as error:
         raise InputError(str(error).split("Config search path")[0].strip()) from error
+    if config.get("key_file") or config.get("test", "same") != "same":
+        raise InputError("key_file and test are settings of training alone.")
     if config["name"] == "none":
         raise InputError("A shared set needs a transform.")
     return settings_of(config)

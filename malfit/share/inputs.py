@@ -36,11 +36,13 @@ class Source:
         path, kind = str(self.input), feature_file_kind(self.input)
         if rename and kind != "jsonl" and not self.input.is_dir():
             raise InputError("This transform needs the names of imports: give it EMBER records or executables.")
-        if self.features in (raw.RGB, raw.GREY):
-            return images.read(path, self.labels, self.label, self.id, self.features, self.size or 224)
         if self.input.is_dir():
-            features, length = self.features or "ember_v2", self.size or 2_000_000
-            return executables.read(path, self.labels, self.label, self.id, features, None, length, rename)
+            labelling, features = (path, self.labels, self.label, self.id), self.features or "ember_v2"
+            if features in (raw.RGB, raw.GREY):
+                samples = images.read(*labelling, features, self.size or 224)
+            else:
+                samples = executables.read(*labelling, features, None, self.size or 2_000_000, rename)
+            return replace(samples, ids=np.full(len(samples.ids), "file"))  # Its content names it, and not its path.
         if kind == "jsonl":
             with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
                 vectorize_files([self.input], Path(scratch, "vectors.npz"), rename=rename)
@@ -49,7 +51,9 @@ class Source:
             return self._of_archive(self.input)
         if not kind:
             raise InputError(f"{path} must be an .npz, a table, EMBER's .jsonl, or a folder of executables or images.")
-        return table.read(path, self.label, self.id, self.time, self.drop or (), usual_labels=True).whole()
+        return table.read(
+            path, self.label, self.id, self.time, self.drop or (), usual_labels=True, protocol="months"
+        ).whole()
 
     def _of_archive(self, file: Path) -> Samples:
         found = read_arrays(file, [], optional=["y", "y_train", "features", "sharing"])

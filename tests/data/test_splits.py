@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from datamodules.errors import InputError
+from datamodules.protocol import Protocol, imbalanced_sizes
 from datamodules.samples import FeatureSpace, Samples
-from datamodules.splits import Protocol, imbalanced_sizes
 
 
 def samples(sizes):

@@ -1,13 +1,15 @@
 """Files stored by earlier releases still open. A folder here is never regenerated: a new format adds one."""
 
 import json
+import zipfile
 from pathlib import Path
 
 import numpy as np
 import pytest
-from support import board, train
+from support import board, read_csv, save_months, train
 
 import malfit
+from malfit.share.commands import Source, apply
 
 V1 = Path(__file__).with_name("v1")
 EXPECTED = json.loads((V1 / "expected.json").read_text())
@@ -26,3 +28,33 @@ def test_a_version_1_checkpoint_resumes(tmp_path):
     assert malfit.load(tmp_path / "same").predict_proba(rows) == pytest.approx(np.array(EXPECTED["mlp"]), abs=1e-5)
     train(tmp_path / "longer", *same, "trainer.max_epochs=10")
     assert [event.step for event in board(tmp_path / "longer").Scalars("train/loss")] == [8, 9]
+
+
+@pytest.fixture
+def more(tmp_path, monkeypatch):
+    """The working folder has further models, a month's checkpoint, and a shared set with its example key."""
+    with zipfile.ZipFile(V1 / "more.zip") as archive:
+        archive.extractall(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    return json.loads(Path("expected.json").read_text())
+
+
+@pytest.mark.parametrize("name", ["sift", "keyed", "pool", "encoder", "malconv", "resnet50", "vgg16"])
+def test_the_other_kinds_of_version_1_model(more, name):
+    model = malfit.load(name, key="example.key" if name == "keyed" else None)
+    verdicts = malfit.predict(model, "samples" if model.scaler.is_raw else "months.npz")[:12]
+    assert [verdict.confidence for verdict in verdicts] == pytest.approx(more[name], abs=1e-4)
+
+
+def test_a_version_1_key_gives_the_very_bits_of_its_set(more):
+    stored = dict(np.load("shared.npz"))
+    assert "Added 0 rows" in apply(Source(Path("months.npz")), Path("example.key"), Path("shared.npz"), None, [], True)
+    apply(Source(Path("months.npz")), Path("example.key"), Path("again.npz"), None, [], False)
+    assert all(np.array_equal(np.load("again.npz")[key], stored[key]) for key in ("X", "y", "ids", "months"))
+
+
+def test_a_version_1_month_resumes(tmp_path, more):
+    same = [*save_months("months.npz", dict(np.load("months.npz"))), "backbone.hidden=[4]", "labels_per_month=3"]
+    train(tmp_path, *same, "method=morph", "ckpt_path=month.ckpt")
+    first, second = read_csv(tmp_path / "months.csv")
+    assert (first, second["labels_used"]) == (more["first month"], "3")

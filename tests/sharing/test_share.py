@@ -92,6 +92,28 @@ def test_share_train_add_and_predict(tmp_path, share):
             refused()
 
 
+def test_no_command_loses_rows_or_a_key(tmp_path, share):
+    flags = {"X": np.eye(2)[[0, 1] * 10], "y": [0, 1] * 10}
+    np.savez("a.npz", **flags, months=["2020-01-03 12:33:11"] * 20)
+    np.savez("b.npz", **flags, months=["2020-01"] * 10 + ["2020-02"] * 10)
+    share("apply a.npz --key key -o set.npz")
+    assert ["Added 20" in share("apply b.npz --key key -o set.npz --append") for _ in "12"] == [True, False]
+    assert (set(np.load("set.npz")["months"]), len(set(np.load("set.npz")["ids"]))) == ({"2020-01", "2020-02"}, 40)
+    before = [(tmp_path / name).read_bytes() for name in ("key", "set.npz")]
+    for line in ("apply a.npz -o set.npz", "apply a.npz -o b.npz", "audit a.npz -o set.npz", "audit a.npz -o key"):
+        with pytest.raises(SystemExit, match="Error"):
+            share(f"{line} --key key")
+    with pytest.raises(SystemExit, match="ember_v2 has 2381 features"):
+        share("apply a.npz --key key -o new.npz --features ember_v2")
+    assert before == [(tmp_path / name).read_bytes() for name in ("key", "set.npz")]
+
+
+def test_a_tables_dates_become_months(tmp_path, share):
+    (tmp_path / "a.csv").write_text("seen,a,label\n2020-01-31 23:30-02:00,1,x\n2020-03,2,y\n")
+    share("apply a.csv --time seen --key key -o set.npz")
+    assert sorted(np.load("set.npz")["months"]) == ["2020-02", "2020-03"]
+
+
 def test_a_set_keeps_its_months(tmp_path, share):
     np.savez("a.npz", **drifting())
     share("apply a.npz --key key -o set.npz")

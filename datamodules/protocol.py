@@ -1,0 +1,250 @@
+"""Protocols that turn a source into training and test rows, with imbalance and noise on request."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from datamodules import noise
+from datamodules.errors import InputError, check_choice, check_number, check_whole
+from datamodules.oracle import family_codes
+from datamodules.samples import Samples
+from datamodules.scaling import Scaler
+from datamodules.splits import Rows, Splits
+
+MAX_CLASSES = 10_000
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """How rows are chosen and labelled. The fields are the `data.*` settings of the same names."""
+
+    protocol: str = "given"
+    target: str = "label"
+    true_labels: bool = False
+    classes: int = 10
+    train_rows: int = 1000
+    test_rows: int = 500
+    test_share: float = 0.2
+    imbalance: float | None = None
+    imbalance_type: str = "step"
+    noise_rate: float = 0.0
+    noise_type: str = "size_preserving"
+    least_rows: int = 1
+    rows_each: int | None = None
+    folds: int | None = None
+    fold: int | None = None
+    family: str | int | None = None
+    leave_out: bool = False
+
+    def __post_init__(self) -> None:
+        check_choice("data.protocol", self.protocol, ["benchmark", "given", "months"])
+        check_choice("data.target", self.target, ["family", "label"])
+        check_choice("data.true_labels", self.true_labels, [True, False])
+        check_whole("data.classes", self.classes, 2)
+        check_whole("data.train_rows", self.train_rows, 1)
+        check_whole("data.test_rows", self.test_rows, 1)
+        check_number("data.test_share", self.test_share, 0, 1)
+        if self.imbalance is not None:
+            check_number("data.imbalance", self.imbalance, 1)
+        check_choice("data.imbalance_type", self.imbalance_type, ["step", "exponential"])
+        check_number("data.noise_rate", self.noise_rate, 0, 1)
+        check_choice("data.noise_type", self.noise_type, [*noise.TRANSITIONS, "lookalike", "silhouette"])
+        for key, low, high in [
+            ("least_rows", 1, math.inf),
+            ("rows_each", 2, math.inf),
+            ("folds", 2, 100),
+            ("fold", 0, (self.folds or 0) - 1),
+        ]:
+            if getattr(self, key) is not None:
+                check_whole(f"data.{key}", getattr(self, key), low, high)
+        if self.folds and self.protocol != "given":
+            raise InputError(f"data.folds needs data.protocol=given, not {self.protocol}.")
+        check_choice("data.leave_out", self.leave_out, [False] if self.family is None else [True, False])
+
+    def split(self, samples: Samples, seed: int, benign: str | None = None) -> Splits:
+        """Choose the rows, then add noise to the training labels.
+
+        Each stage has its own random stream, so a seed has the same test rows at every imbalance
+        and the same training rows at every noise rate. `benign` names which of two classes must be class 0.
+        """
+        for_test, for_train, for_noise = np.random.default_rng(seed).spawn(3)
+        samples = samples.whole() if self.folds or self.rows_each else samples
+        own_test = self.with_target(samples.test) if samples.test else None
+        samples = self.with_target(samples)
+        names, members = self._classes(samples.labels)
+        if benign is not None and str(names[0]) != benign:
+            names, members = names[::-1], members[::-1]
+        if own_test:
+            test = own_test.take(self._own_test_rows(own_test.labels, names, for_test))
+        else:
+            members = [for_test.permutation(rows)[: self.rows_each] for rows in members]
+            held = self._held_out(names, members)
+            test = samples.take(_joined([rows[own] for rows, own in zip(members, held, strict=True)]))
+            members = [rows[~own] for rows, own in zip(members, held, strict=True)]
+        if not len(test.labels):
+            raise InputError("There are no test rows. A class needs two rows or more to give one.")
+        sizes = self._train_counts(names, members)
+        chosen = [for_train.permutation(rows)[:n] for rows, n in zip(members, sizes, strict=True)]
+        train, watched = samples.take(_joined(chosen)), None
+        if self.family is not None:
+            family = self._family_name(samples)
+            watched = _families(test) == family
+            train = train.take(np.flatnonzero(_families(train) != family)) if self.leave_out else train
+
+        true = train.labels if train.clean_labels is None else train.clean_labels
+        every_name = np.concatenate([names, np.setdiff1d(np.concatenate([test.labels, true]), names)])
+        given = _numbers(train.labels, every_name)
+        if self.noise_rate and self.noise_type == "silhouette":
+            from datamodules.silhouette import flip_labels  # Late: scikit-learn takes a second to import.
+
+            scaled = Scaler.fit(train.features)(train.features)
+            given = flip_labels(scaled, given, len(names), self.noise_rate, for_noise)
+        elif self.noise_rate and self.noise_type == "lookalike":
+            given = noise.lookalike(Scaler.fit(train.features)(train.features), given, len(names), self.noise_rate)
+        elif self.noise_rate:
+            transition = noise.TRANSITIONS[self.noise_type](sizes, self.noise_rate)
+            given = noise.draw_labels(given, transition, for_noise)
+        clean_is_known = self.noise_rate or train.clean_labels is not None
+        return Splits(
+            space=samples.space,
+            train=Rows(train.features, given, train.ids, _given_families(train, given, every_name, for_noise)),
+            test=Rows(
+                test.features,
+                _numbers(test.labels, every_name),
+                test.ids,
+                None if test.families is None else family_codes(test.families),
+            ),
+            names=every_name,
+            class_count=len(names),
+            clean=_numbers(true, every_name) if clean_is_known else None,
+            rare=np.pad(self._rare(sizes), (0, len(every_name) - len(names)), constant_values=True),
+            watched=watched,
+        )
+
+    def with_target(self, samples: Samples) -> Samples:
+        """The samples with the labels that `target` and `true_labels` ask for."""
+        if self.target == "family" and samples.families is not None:
+            return replace(samples, labels=samples.families, clean_labels=None)
+        if self.true_labels and samples.clean_labels is not None:
+            return replace(samples, labels=samples.clean_labels)
+        return samples
+
+    def _classes(self, labels: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+        """Class names and each one's rows. A benchmark has the largest classes, largest first."""
+        _, numbers, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+        rows = np.flatnonzero(has_class(labels) & (sizes[numbers] >= self.least_rows))
+        names, numbers, sizes = np.unique(labels[rows], return_inverse=True, return_counts=True)
+        needed = self.classes if self.protocol == "benchmark" else 2
+        if len(names) < needed:
+            key = f"data.classes={needed}" if self.protocol == "benchmark" else "Training"
+            raise InputError(f"{key} needs at least {needed} classes, but the data has {len(names)}.")
+        if self.protocol == "given" and len(names) > MAX_CLASSES:
+            raise InputError(
+                f"The labels have {len(names)} different values, and the limit is {MAX_CLASSES} classes. "
+                "Are they ids or measurements?"
+            )
+        members = np.split(rows[np.argsort(numbers, kind="stable")], np.cumsum(sizes)[:-1])
+        if self.protocol == "given":
+            return names, members
+        largest = np.argsort(-sizes, kind="stable")[: self.classes]
+        return names[largest], [members[number] for number in largest]
+
+    def _own_test_rows(self, labels: np.ndarray, names: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        if self.protocol == "given":
+            return np.flatnonzero(has_class(labels))
+        return _joined([rng.permutation(np.flatnonzero(labels == name))[: self.test_rows] for name in names])
+
+    def _family_name(self, samples: Samples) -> str:
+        """`family` is a name, or a rank by size from 0."""
+        names, sizes = np.unique(_families(samples), return_counts=True)
+        ranked = [name for name in names[np.argsort(-sizes, kind="stable")].tolist() if name]
+        if isinstance(self.family, int) and 0 <= self.family < len(ranked):
+            return str(ranked[self.family])
+        check_choice("data.family", self.family, ranked if self.family in ranked else ranked[:20])
+        return str(self.family)
+
+    def _held_out(self, names: np.ndarray, members: list[np.ndarray]) -> list[np.ndarray]:
+        """For each class, a flag for each of its rows. A class's only row is never held out."""
+        places = [np.arange(len(rows)) for rows in members]
+        if not self.folds:
+            return [own < count for own, count in zip(places, self._test_counts(names, members), strict=True)]
+        starts = np.cumsum([0, *map(len, members)])
+        return [
+            ((start + own) % self.folds == self.fold) & (len(own) > 1)
+            for start, own in zip(starts, places, strict=False)
+        ]
+
+    def _test_counts(self, names: np.ndarray, members: list[np.ndarray]) -> np.ndarray:
+        sizes = np.array([len(rows) for rows in members])
+        if self.protocol == "given":
+            return np.minimum(np.round(sizes * self.test_share).astype(int), sizes - 1)
+        if sizes[-1] <= self.test_rows:
+            raise InputError(
+                f"Too few rows in family {names[-1]}: it has {sizes[-1]}, and data.test_rows="
+                f"{self.test_rows} leaves none for training. Lower data.test_rows or data.classes."
+            )
+        return np.full(len(names), self.test_rows)
+
+    def _train_counts(self, names: np.ndarray, members: list[np.ndarray]) -> np.ndarray:
+        available = np.array([len(rows) for rows in members])
+        if self.imbalance is None:
+            return available
+        largest = self.train_rows if self.protocol == "benchmark" else available.max()
+        by_rank = imbalanced_sizes(largest, len(names), self.imbalance, self.imbalance_type)
+        if self.protocol == "given":
+            return np.minimum(by_rank[_ranks(available)], available)
+        for name, wanted, left in zip(names, by_rank, available, strict=True):
+            if left < wanted:
+                raise InputError(
+                    f"Too few rows in family {name}: training needs {wanted}, and {left} are left beside "
+                    "the test rows. Lower data.train_rows, data.test_rows or data.classes."
+                )
+        return by_rank
+
+    def _rare(self, sizes: np.ndarray) -> np.ndarray:
+        if self.imbalance is not None and self.imbalance > 1:
+            return _ranks(sizes) >= len(sizes) // 2
+        return sizes < sizes.max() / 10
+
+
+def imbalanced_sizes(largest: int, classes: int, imbalance: float, kind: str) -> np.ndarray:
+    """Class sizes from `largest` down to `largest / imbalance`, and never under one row."""
+    rank = np.arange(classes)
+    power = rank >= classes // 2 if kind == "step" else rank / (classes - 1)
+    return np.maximum(1, (largest / imbalance**power + 1e-9).astype(int))
+
+
+def has_class(labels: np.ndarray) -> np.ndarray:
+    """Flag the labels that are not empty."""
+    return labels != "" if labels.dtype.kind == "U" else np.ones(len(labels), bool)
+
+
+def _given_families(
+    train: Samples, given: np.ndarray, names: np.ndarray, rng: np.random.Generator
+) -> np.ndarray | None:
+    """A row whose label was changed takes the family of a random row of its new class: its own would give it away."""
+    if train.families is None:
+        return None
+    codes, own = family_codes(train.families), _numbers(train.labels, names)
+    for label in np.unique(given[given != own]):
+        changed = np.flatnonzero((given == label) & (own != label))
+        codes[changed] = family_codes(rng.choice(train.families[own == label], len(changed)))
+    return codes
+
+
+def _families(samples: Samples) -> np.ndarray:
+    return samples.labels.astype(str) if samples.families is None else samples.families
+
+
+def _ranks(sizes: np.ndarray) -> np.ndarray:
+    return np.argsort(np.argsort(-sizes, kind="stable"))
+
+
+def _joined(parts: list[np.ndarray]) -> np.ndarray:
+    return np.sort(np.concatenate(parts))
+
+
+def _numbers(labels: np.ndarray, names: np.ndarray) -> np.ndarray:
+    order = np.argsort(names)
+    return order[np.searchsorted(names, labels, sorter=order)]
