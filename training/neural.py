@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import fields
-from functools import partial
 from typing import Any
 
 import torch
@@ -85,8 +84,11 @@ def open_network(
         backbone = backbones.build(spec, job.scaler.width, classes)
         set_cpu_precision(backbone, trainers.precision if trainers.on_cpu else "32").to(device)
         shared = Settings(**{field.name: settings["method"][field.name] for field in fields(Settings)})
-        reclaim = LambdaCallback(on_train_start=lambda *_: request.reclaim())
-        fit = partial(trainers.fit_throwaway, place=place, callbacks=[reclaim])
+
+        def fit(method: Method) -> None:
+            """The callback is new each time: Lightning ties it to the method, which would outlive its month."""
+            trainers.fit_throwaway(method, place, [LambdaCallback(on_train_start=lambda *_: request.reclaim())])
+
         epochs = settings["trainer"]["max_epochs"]
         yield Network(backbone, classes, shared, epochs, fit, Replicas(place.rank, place.count))
 

@@ -146,7 +146,14 @@ def _accuracy(before: np.ndarray, after: np.ndarray, labels: np.ndarray, what: s
     if len(np.unique(labels[:cut])) < 2:
         return
     learner = LGBMClassifier(
-        reg_lambda=1, min_child_samples=min(20, 1 + cut // 20), deterministic=True, force_col_wise=True, verbose=-1
+        reg_lambda=1,
+        max_bin=63,
+        min_split_gain=0.01,
+        colsample_bytree=0.5,
+        min_child_samples=min(20, 1 + cut // 20),
+        deterministic=True,
+        force_col_wise=True,
+        verbose=-1,
     )
     scores = [learner.fit(side[:cut], labels[:cut]).score(side[cut:], labels[cut:]) for side in (before, after)]
     yield Finding("accuracy/raw", scores[0], f"is LightGBM's accuracy on a held-out fifth of the raw {what}")

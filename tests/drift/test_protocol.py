@@ -1,7 +1,9 @@
+import gc
 import json
 import signal
 import subprocess
 import sys
+import weakref
 
 import numpy as np
 import pytest
@@ -12,6 +14,7 @@ import malfit
 from callbacks.months import History, area_under_time
 from datamodules.errors import InputError
 from datamodules.oracle import Labelled, Month
+from lightning_modules.base import Method
 from malfit.report.write import write_report
 from training.config import resolve
 from training.prepared import load_splits
@@ -202,3 +205,17 @@ def test_a_sweep_is_reported_by_month_and_classical_ones_need_no_torch(tmp_path,
     assert float(lines[3]["months/mean_fnr_mean"]) < float(lines[1]["months/mean_fnr_mean"])
     assert float(lines[3]["months/mean_fnr_p"]) < 0.1
     assert json.loads((tmp_path / "hi_enc/model/model.json").read_text())["spec"]["name"] == "encoder"
+
+
+def test_a_months_training_rows_do_not_outlive_it(tmp_path, months, monkeypatch):
+    lessons, alive, start, describe = [], [], Method.on_fit_start, History.describe
+    monkeypatch.setattr(Method, "on_fit_start", lambda self: lessons.append(weakref.ref(self.data)) or start(self))
+    monkeypatch.setattr(
+        History, "describe", lambda *both: alive.extend(own() for own in lessons[1:]) or describe(*both)
+    )
+    gc.disable()  # So that only the run's own collections count.
+    try:
+        train(tmp_path, *months, "method=morph", "labels_per_month=5")
+    finally:
+        gc.enable()
+    assert len(lessons) > 5 and set(alive) == {None}
