@@ -146,6 +146,7 @@ def _accuracy(before: np.ndarray, after: np.ndarray, labels: np.ndarray, what: s
     if len(np.unique(labels[:cut])) < 2:
         return
     learner = LGBMClassifier(
+        n_jobs=0,  # OpenMP's count.
         reg_lambda=1,
         max_bin=63,
         min_split_gain=0.01,
