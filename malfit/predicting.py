@@ -15,6 +15,7 @@ from datamodules.features.extraction import WIDTHS, Extraction, vectors
 from datamodules.features.inputs import Status, as_text, list_inputs
 from datamodules.features.raw_files import read_raw
 from datamodules.files import csv_writer, feature_file_kind
+from datamodules.samples import FeatureSpace
 from datamodules.stored_rows import Features
 from lightning_modules.saved_model import Model, load_model
 from malfit.extracting import Paths, as_list, without_outputs
@@ -108,9 +109,7 @@ class _Judge:
             rows, hashes, statuses = read_raw(own, width) if name == raw.BYTES else read_pixels(own, name, side)
             yield Extraction(name, rows, np.array(list(map(as_text, own))), hashes, statuses)
 
-    def _renamer(
-        self,
-    ) -> Callable[..., None] | None:
+    def _renamer(self) -> Callable[..., None] | None:
         transform = self.model.needed_transform()
         return transform.renamer if transform else None
 
@@ -146,23 +145,19 @@ class _Judge:
                 f"This model was trained on {self.model.features.name} features, and {file} has {name} features."
             )
 
+    def _check_shared(self, file: Path, space: FeatureSpace) -> None:
+        self._check_features(file, space.name, unnamed=False)
+        theirs, own = space.transform or {}, self.model.features.transform or {}
+        if any(theirs[key] != own.get(key) for key in theirs) or space.columns != self.model.features.columns:
+            needed = f"rows transformed with the key {own['key']} and its own settings" if own else "untransformed rows"
+            raise InputError(f"{file} was transformed with the key {theirs.get('key')}, and this model takes {needed}.")
+
     def _of_archive(self, file: Path) -> Iterator[Verdict]:
         from datamodules.archives import read_arrays, read_matrix
         from datamodules.sharing.description import Description
 
         if shared := Description.read(file):
-            self._check_features(file, shared.space.name, unnamed=False)
-            theirs, own = shared.space.transform or {}, self.model.features.transform or {}
-            if (
-                any(theirs.get(key) != own.get(key) for key in theirs)
-                or shared.space.columns != self.model.features.columns
-            ):
-                needed = (
-                    f"rows transformed with the key {own['key']} and its own settings" if own else "untransformed rows"
-                )
-                raise InputError(
-                    f"{file} was transformed with the key {theirs.get('key')}, and this model takes {needed}."
-                )
+            self._check_shared(file, shared.space)
         elif self._renamer():
             raise InputError("This model's transform needs the names of imports: give it EMBER records or executables.")
         known = read_arrays(file, [], optional=["features", "path", "sha256", "status"])

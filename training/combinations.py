@@ -1,11 +1,15 @@
 """Which methods, learners, protocols and trainers go together."""
 
+import logging
+
 from datamodules.errors import InputError, check_whole
 from datamodules.raw import BYTES, RAW
 from datamodules.samples import FeatureSpace
 from training.config import Config
 from training.fitting import is_classical
 from training.ranks import check_rank_count
+
+log = logging.getLogger(__name__)
 
 _STATIC = {"name": "static", "_target_": "lightning_modules.drift.static.Static", "relabel": False}
 
@@ -40,6 +44,8 @@ def check_combination(settings: Config) -> None:
     check_rank_count(devices, nodes)
     if "strategy" in settings["trainer"]:
         raise InputError("trainer.strategy cannot be set. For DDP use trainer=ddp trainer.devices=N.")
+    if settings["transform"]["name"] == "none" and settings["transform"]["key_file"]:
+        log.warning("transform=none does not use transform.key_file.")
     first, later = stages(settings)
     neural_only = {
         "trainer=ddp": devices * nodes > 1,

@@ -39,17 +39,8 @@ def run(settings: Config, folder: Path, books: Path | None = None, resume: Path 
     title = f"{settings['method']['name']} on {settings['data']['name']}"
     title += " (generated data)" if splits.space.generated else ""
     later = f"rows in {len(splits.months)} later months" if splits.months else "test rows"
-    log.info(
-        "%s: %d training rows, %d %s, %d features, %d classes",
-        *(
-            title,
-            len(splits.train.labels),
-            len(splits.test.labels),
-            later,
-            splits.test.features.shape[1],
-            splits.class_count,
-        ),
-    )
+    sizes = len(splits.train.labels), len(splits.test.labels), later, splits.test.features.shape[1], splits.class_count
+    log.info("%s: %d training rows, %d %s, %d features, %d classes", title, *sizes)
     learned, history = monthly.run(job) if splits.months else (fitting.fit(job), None)
     learned.check_finite()
 
@@ -57,12 +48,11 @@ def run(settings: Config, folder: Path, books: Path | None = None, resume: Path 
     write_text(folder / "config.json", json.dumps(description, indent=1))
     write_text(folder / "timing.json", json.dumps(learned.timing, indent=1))
     save_model(folder / "model", learned, job.scaler, splits.names[: splits.class_count], splits.space)
-    tested = (
-        history.tested()
-        if history
-        else (splits, load_model(folder / "model").predict_proba(splits.test.features, transformed=True))
-    )
-    evaluation = Evaluation(*tested, learned.opinion)
+    if history:
+        evaluation = Evaluation(*history.tested(), learned.opinion)
+    else:
+        chances = load_model(folder / "model").predict_proba(splits.test.features, transformed=True)
+        evaluation = Evaluation(splits, chances, learned.opinion)
     if learned.estimates_noise:
         from callbacks.noise_report import write_noise
 

@@ -82,5 +82,5 @@ def test_an_unknown_setting_is_named(tmp_path, npz, setting):
 @pytest.mark.parametrize(("precision", "expected"), [("auto", "high"), ("32", "highest")])
 def test_a_gpu_precision_is_set_in_the_way_that_lightning_reads(monkeypatch, precision, expected):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
-    Trainers({"accelerator": "cuda", "devices": 1, "precision": precision})
+    Trainers({"accelerator": "cuda", "devices": 1, "num_nodes": 1, "precision": precision})
     assert torch.get_float32_matmul_precision() == expected

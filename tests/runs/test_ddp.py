@@ -67,6 +67,7 @@ def test_monthly_methods_on_two_processes(tmp_path, months):
     same = [
         *months,
         "labels_per_month=7",
+        "++learner.batch_size=48",
         "trainer.precision=32",
         "data.test_months=2020-03..2020-04",
     ]

@@ -65,7 +65,7 @@ def test_unlike_runs_are_never_averaged_and_swept_values_get_curves(tmp_path):
     assert [line.label() for line in low.lines] == [*labels, "morse_paper"]
     assert all(low.baseline(line) is low.lines[0] for line in low.lines)
     text = write_report(tmp_path)
-    assert "Accuracy over method.kept_share" in text and "Accuracy over data.noise_rate" in text
+    assert "Score over method.kept_share" in text and "Score over data.noise_rate" in text
 
 
 @pytest.mark.parametrize(

@@ -22,15 +22,16 @@ def share(tmp_path, monkeypatch, capsys):
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("signal.signal", lambda *_: None)
+    monkeypatch.setattr("secrets.token_bytes", np.random.default_rng(0).bytes)
     run("keygen -o key")
     run("keygen -o other")
     return run
 
 
 def write_table(path, rows, header="sha256,alpha,beta,gamma,Label"):
-    values = {"sha256": "hash{0}", "alpha": "{1}", "beta": "{2}", "gamma": "{0}", "Label": "f{3}"}
+    values = {"sha256": "hash{0}", "alpha": "{1}", "beta": "{2}", "gamma": "{4}", "Label": "f{3}"}
     line = ",".join(values[name] for name in header.split(","))
-    path.write_text("\n".join([header, *(line.format(n, 900 * (n % 2), n % 7, n % 2) for n in rows)]))
+    path.write_text("\n".join([header, *(line.format(n, 900 * (n % 2), n % 3, n % 2, n % 4) for n in rows)]))
 
 
 def test_a_key_is_private_and_never_overwritten(tmp_path, share):
@@ -49,7 +50,7 @@ def test_share_train_add_and_predict(tmp_path, share):
     share("apply a.csv --id sha256 --key key -o set.npz")
     first = dict(np.load("set.npz"))
     assert set(first) == {"X", "y", "ids", "sharing"} and first["y"].tolist() != ["f0", "f1"] * 50
-    assert train(tmp_path / "run", "data=npz", "data.path=set.npz", "method=svm")["test/accuracy"] == 1
+    assert train(tmp_path / "run", "data=npz", "data.path=set.npz", "method=decision_tree")["test/accuracy"] == 1
     train(
         tmp_path / "own",
         "data=table",
