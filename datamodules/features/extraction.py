@@ -99,7 +99,7 @@ def contents(
     jobs = jobs or core_count()
     with ExitStack() as stack:
         known = stack.enter_context(closing(Store(store))) if store else None
-        threads = ThreadPoolExecutor(2 * jobs)  # Half of them wait for a worker.
+        threads = ThreadPoolExecutor(2 * jobs - 1)  # Some wait for a worker. One core is best not shared.
         stack.callback(threads.shutdown, cancel_futures=True)
         reader = _Reader(stack.enter_context(closing(Parsers(min(jobs, max(1, len(files)))))), known, grids)
         bar = stack.enter_context(progress(len(files), " files"))

@@ -13,7 +13,10 @@ _TABLE = "extracted_1"  # Count up whenever extraction gives other values.
 
 
 class Store:
-    """Bytes by SHA-256, in SQLite. Threads share it, and at most a second's work is lost with the process."""
+    """Bytes by SHA-256, in SQLite. Threads share it, and at most a second's work is lost with the process.
+
+    It does not wait for the disk: all that it holds can be made again.
+    """
 
     def __init__(self, file: Path) -> None:
         file.parent.mkdir(parents=True, exist_ok=True)
@@ -22,7 +25,7 @@ class Store:
         self._waiting: list[tuple[str, bytes]] = []
         with self._locked():
             self._database = sqlite3.connect(file, timeout=600, check_same_thread=False)
-            self._database.executescript("PRAGMA page_size = 16384; PRAGMA synchronous = NORMAL")
+            self._database.executescript("PRAGMA page_size = 16384; PRAGMA synchronous = OFF")
             self._database.execute(f"CREATE TABLE IF NOT EXISTS {_TABLE} (sha256 TEXT PRIMARY KEY, value BLOB)")
 
     def get(self, hashes: Sequence[str]) -> dict[str, bytes]:
