@@ -62,6 +62,7 @@ def _parser() -> argparse.ArgumentParser:
         "paths", metavar="PATH", type=Path, nargs="+", help="executables, folders, .npz, .jsonl or tables"
     )
     predict.add_argument("--key", type=Path, help="the key of a model that was trained on transformed features")
+    predict.add_argument("--id", metavar="COLUMN", help="a table's column of ids, which become the paths")
     about = "answer (unknown) for samples unlike any trained on, and for this share of known ones, such as 0.05"
     predict.add_argument("--unknown-rate", type=float, metavar="RATE", help=about)
 
@@ -130,13 +131,11 @@ def _vectorize(files: list[Path], out: Path, jobs: int | None) -> str:
     return f"Wrote {vectorize_files(files, out, jobs)} rows to {out}."
 
 
-def _predict(
-    model: Path, paths: list[Path], out: Path, jobs: int | None, key: Path | None, unknown_rate: float | None
-) -> str:
+def _predict(out: Path, **options: Any) -> str:
     """Give a trained model's verdict on executables, or on the rows of a feature file."""
     from malfit.predicting import predict_to
 
-    return f"Wrote {out}: {_listed(predict_to(model, paths, out, jobs, key, unknown_rate))}."
+    return f"Wrote {out}: {_listed(predict_to(out=out, **options))}."
 
 
 def _keygen(out: Path) -> str:

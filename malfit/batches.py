@@ -1,0 +1,150 @@
+"""New samples in any form, as rows for a trained model."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+
+from datamodules import raw
+from datamodules.errors import InputError
+from datamodules.features.extraction import WIDTHS, Extraction, vectors
+from datamodules.features.inputs import Status, as_text, list_inputs
+from datamodules.features.raw_files import read_raw
+from datamodules.files import feature_file_kind
+from datamodules.samples import FeatureSpace
+from datamodules.stored_rows import Features
+from lightning_modules.saved_model import Model
+from malfit.extracting import without_outputs
+
+_RAW_AT_ONCE = 256
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The lists have an entry for each input, and `features` a row for each that was `read`.
+
+    `transformed` says that the rows have been through the model's transform.
+    """
+
+    path: list[str]
+    sha256: list[str]
+    status: list[str]
+    read: list[bool]
+    features: Features
+    transformed: bool
+
+
+@dataclass(frozen=True)
+class Reader:
+    """`id` is the column that names a table's rows."""
+
+    model: Model
+    jobs: int | None = None
+    id: str | None = None
+
+    def batches(self, paths: Sequence[str | Path], out: Path | None = None) -> Iterator[Batch]:
+        """`out` and its drafts are no samples, if they lie among them."""
+        readers = {"npz": self._of_archive, "jsonl": self._of_records}
+
+        def kind_of(path: Path) -> str:
+            """A table among samples, as from `folder/*`, is a sample to a model that knows no column names."""
+            kind = feature_file_kind(path)
+            return kind if kind in readers or self.model.features.columns or len(paths) == 1 else ""
+
+        for kind, same in groupby(map(Path, paths), kind_of):
+            if kind:
+                for file in same:
+                    yield from readers.get(kind, self._of_table)(file)
+                continue
+            files = list_inputs(same)
+            for part in self._extracted(without_outputs(files, out) if out else files):
+                texts = part.path.tolist(), part.sha256.tolist(), part.status.tolist()
+                yield Batch(*texts, (part.sha256 != "").tolist(), *self._after_names(part.X))
+
+    def _extracted(self, files: Sequence[str]) -> Iterator[Extraction]:
+        name, width, rename = self.model.features.name, len(self.model.scaler.used), self._renamer()
+        if name in WIDTHS:
+            yield from vectors(files, name, self.jobs, None, rename)
+            return
+        if name not in raw.RAW:
+            raise InputError(
+                f"This model was trained on {name} features, which cannot be made from executables. Give it a file of "
+                "those features. If they are EMBER's, train with data.features=ember_v2."
+            )
+        from datamodules.sources.images import read_pixels
+
+        side = math.isqrt(width // 3 if name == raw.RGB else width)
+        for start in range(0, len(files), _RAW_AT_ONCE):
+            own = files[start : start + _RAW_AT_ONCE]
+            rows, hashes, statuses = read_raw(own, width) if name == raw.BYTES else read_pixels(own, name, side)
+            yield Extraction(name, rows, np.array(list(map(as_text, own))), hashes, statuses)
+
+    def _renamer(self) -> Callable[..., None] | None:
+        transform = self.model.needed_transform()
+        return transform.renamer if transform else None
+
+    def _after_names(self, features: Features) -> tuple[Features, bool]:
+        """A transform that has begun with the names of imports is finished here, as the model cannot."""
+        transform = self.model.transform
+        return (transform(features), True) if transform and transform.renamer else (features, False)
+
+    def _rows(
+        self, file: Path, features: Features, known: dict[str, np.ndarray], first: int = 0, shared: bool = False
+    ) -> Batch:
+        """A row that has no path of its own is called FILE:NUMBER, counted from 0."""
+        name, count = as_text(str(file)), len(features)
+        texts = {key: known[key].astype(str).tolist() for key in known if known[key].shape == (count,)}
+        return Batch(
+            texts.get("path") or [f"{name}:{number}" for number in range(first, first + count)],
+            texts.get("sha256", [""] * count),
+            texts.get("status", [Status.OK.value] * count),
+            [True] * count,
+            *((features, True) if shared else self._after_names(features)),
+        )
+
+    def _check_features(self, file: Path, name: str, unnamed: bool = True) -> None:
+        if self.model.features.name not in (name, "npz" if unnamed else name):
+            raise InputError(
+                f"This model was trained on {self.model.features.name} features, and {file} has {name} features."
+            )
+
+    def _check_shared(self, file: Path, space: FeatureSpace) -> None:
+        self._check_features(file, space.name, unnamed=False)
+        theirs, own = space.transform or {}, self.model.features.transform or {}
+        if any(theirs[key] != own.get(key) for key in theirs) or space.columns != self.model.features.columns:
+            needed = f"rows transformed with the key {own['key']} and its own settings" if own else "untransformed rows"
+            raise InputError(f"{file} was transformed with the key {theirs.get('key')}, and this model takes {needed}.")
+
+    def _of_archive(self, file: Path) -> Iterator[Batch]:
+        from datamodules.archives import read_arrays, read_matrix
+        from datamodules.sharing.description import Description
+
+        if shared := Description.read(file):
+            self._check_shared(file, shared.space)
+        elif self._renamer():
+            raise InputError("This model's transform needs the names of imports: give it EMBER records or executables.")
+        known = read_arrays(file, [], optional=["features", "path", "sha256", "status"])
+        if "features" in known:
+            self._check_features(file, str(known.pop("features")))
+        yield self._rows(
+            file, read_matrix(file, "X", "X_test", is_raw=self.model.scaler.is_raw), known, shared=bool(shared)
+        )
+
+    def _of_records(self, file: Path) -> Iterator[Batch]:
+        from datamodules.features.ember_vector import NAMES
+        from datamodules.features.vectorize import record_batches
+
+        first, name = 0, self.model.features.name
+        for batch in record_batches([file], self.jobs, self._renamer(), name.endswith("_patched")):
+            if not name.startswith("ember_v") or WIDTHS.get(name, math.inf) > batch["X"].shape[1]:
+                self._check_features(file, NAMES[batch["X"].shape[1]])
+            yield self._rows(file, batch["X"][:, : WIDTHS.get(name)], {"sha256": batch["sha256"]}, first)
+            first += len(batch["X"])
+
+    def _of_table(self, file: Path) -> Iterator[Batch]:
+        from malfit.table_rows import read_rows
+
+        yield self._rows(file, *read_rows(file, self.model, self.id))
