@@ -7,8 +7,8 @@ from matplotlib.figure import Figure
 
 from callbacks.evaluation import Evaluation
 from callbacks.month_plots import plain, save
-from callbacks.summary import printable
 from datamodules.files import write_csv
+from datamodules.inert import drawable
 
 _MOST_CLASSES = 30
 
@@ -30,7 +30,7 @@ def write_noise(folder: Path, title: str, evaluation: Evaluation) -> None:
     write_csv(folder / "noise.csv", {name: column.tolist() for name, column in columns.items()})
 
     shown = np.sort(np.argsort(-wrong.sum(1) - wrong.sum(0), kind="stable")[:_MOST_CLASSES])
-    labels = [plain(printable(name).encode("ascii", "backslashreplace").decode()[:22]) for name in names[shown]]
+    labels = [plain(drawable(name)) for name in names[shown]]
     figure = Figure((11, 2.6 + 0.25 * len(shown)), layout="constrained")
     bars, grid = figure.subplots(1, 2, sharey=True)
     bars.barh(range(len(shown)), 100 * shares.sum(1)[shown])

@@ -6,8 +6,8 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from callbacks.evaluation import Evaluation
-from callbacks.summary import printable
 from datamodules.files import atomic
+from datamodules.inert import drawable
 
 _MOST_CLASSES = 40
 _CELL, _LEFT, _TOP = 34, 220, 84
@@ -29,8 +29,7 @@ def plot_confusion(path: Path, title: str, evaluation: Evaluation) -> None:
     draw.text((12, 30), "% of each true family's test rows (line) by predicted family (column)", "dimgray")
     for line, true in enumerate(shown):
         middle = _CELL * line + _CELL // 2
-        name = printable(splits.names[true]).encode("ascii", "backslashreplace").decode()  # The font has no more.
-        draw.text((_LEFT - 8, _TOP + middle), f"{name[:22]}  ({line + 1})", "black", anchor="rm")
+        draw.text((_LEFT - 8, _TOP + middle), f"{drawable(splits.names[true])}  ({line + 1})", "black", anchor="rm")
         draw.text((_LEFT + middle, _TOP - 12), f"({line + 1})", "black", anchor="mm")
         counts = np.bincount(evaluation.predicted[splits.test.labels == true], minlength=len(rows))
         for column, share in enumerate(counts[shown] / max(1, rows[true])):

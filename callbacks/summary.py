@@ -9,17 +9,13 @@ from rich.table import Table
 from rich.text import Text
 
 from callbacks.evaluation import Evaluation
+from datamodules.inert import printable
 
 _MOST_LINES = 30
 _HEADLINES = {
     "test": ("accuracy", "macro_f1", "rare_accuracy", "accuracy_unseen"),
     "months": ("mean_f1", "mean_fnr", "mean_fpr", "aut_f1"),
 }
-
-
-def printable(name: object) -> str:
-    """A class name with its control characters spelled out."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in str(name))
 
 
 def print_summary(title: str, evaluation: Evaluation, metrics: Mapping[str, float]) -> None:

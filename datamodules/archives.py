@@ -16,6 +16,7 @@ from zlib_ng import gzip_ng, zlib_ng
 
 from datamodules import raw
 from datamodules.errors import InputError
+from datamodules.limits import ARRAY_RATIO, check_columns, check_unpacked
 from datamodules.samples import compact
 from datamodules.stored_rows import Features, StoredRows
 
@@ -32,7 +33,9 @@ def read_arrays(
         found = list(archive)
         for keys in layouts:
             if set(keys) <= set(found):
-                return {key: archive[key] for key in [*keys, *optional] if key in found and key not in unread}
+                wanted = [key for key in [*keys, *optional] if key in found and key not in unread]
+                _check_size(file, archive.zip, wanted)
+                return {key: archive[key] for key in wanted}
     expected = " or ".join(", ".join(keys) for keys in layouts)
     raise InputError(f"{file} needs the keys {expected}, but has {', '.join(found) or 'none'}.")
 
@@ -42,6 +45,9 @@ def read_matrix(file: Path, *keys: str, is_raw: bool = False) -> Features:
     with _opened(file) as archive:
         key = next((key for key in keys if key in archive), keys[0])
         large = key in archive and archive.zip.getinfo(f"{key}.npy").file_size > _MAPPED_FROM
+        if key in archive and not is_raw:
+            with archive.zip.open(f"{key}.npy") as stream:
+                check_columns(file, math.prod(_header(stream)[0][1:]))
     mapped = map_matrix(file, key) if large else None
     if is_raw:
         cells = read_arrays(file, [key])[key] if mapped is None else mapped
@@ -63,6 +69,8 @@ def read_bits(file: Path, key: str) -> tuple[np.ndarray, int]:
         if len(shape) != 2 or dtype.kind not in "biuf":
             raise ValueError(f"{key} must be numbers in rows and columns")
         rows, width = shape
+        check_columns(file, width)
+        check_unpacked(file, rows * width, ARRAY_RATIO)
         step, blocks = rows if by_column else max(1, 2**19 // (width * dtype.itemsize)), []
         for start in range(0, rows, step):
             cells = np.frombuffer(stream.read(step * width * dtype.itemsize), dtype)
@@ -85,6 +93,15 @@ def map_matrix(file: Path, key: str) -> np.ndarray | None:
         if len(shape) != 2 or by_column or dtype not in (np.float32, raw.CELL) or not math.prod(shape):
             return None
         return np.memmap(file, dtype, "r", stream.tell(), shape)
+
+
+def _check_size(file: Path, archive: zipfile.ZipFile, keys: Sequence[str]) -> None:
+    """By the arrays' headers, which say how much memory NumPy will take."""
+    size = 0
+    for key in keys:
+        with archive.open(f"{key}.npy") as stream:
+            shape, _, dtype = _header(stream)
+        check_unpacked(file, size := size + math.prod(shape) * max(1, dtype.itemsize), ARRAY_RATIO)
 
 
 def _inflating(file: Path, archive: zipfile.ZipFile, key: str) -> Any:
@@ -115,6 +132,8 @@ def _opened(file: Path) -> Iterator[Any]:
     try:
         with np.load(file, allow_pickle=False) as archive:
             yield archive
+    except InputError:
+        raise
     except (*_DAMAGE, OSError) as error:
         hint = " Save labels as text with y.astype(str)." if "allow_pickle" in str(error) else ""
         raise InputError(f"{file} cannot be read: {error}.{hint}") from error

@@ -10,9 +10,9 @@ import msgspec
 from xopen import xopen
 
 from datamodules.errors import InputError
+from datamodules.limits import MOST_RECORD, check_unpacked
 from datamodules.workers import in_workers
 
-MOST_LINE_BYTES = 2**28
 _BATCH_BYTES = 2**21
 
 
@@ -40,8 +40,9 @@ def _batches(file: Path) -> Iterator[bytes | slice]:
             while (first := stream.tell()) < size if plain else (start := stream.read(_BATCH_BYTES)):
                 if plain:
                     stream.seek(_BATCH_BYTES, io.SEEK_CUR)
-                if len(rest := stream.readline(MOST_LINE_BYTES)) == MOST_LINE_BYTES:
-                    raise InputError(f"{file} has a line of more than {MOST_LINE_BYTES // 2**20} MB.")
+                if len(rest := stream.readline(MOST_RECORD)) == MOST_RECORD:
+                    raise InputError(f"{file} has a line of more than {MOST_RECORD // 2**20} MB.")
+                check_unpacked(file, first if plain else stream.tell())
                 yield slice(first, stream.tell()) if plain else start + rest
     except InputError:
         raise
@@ -53,6 +54,8 @@ def _decode(file: Path, kind: type, work: Callable[[list[Any]], Any], batch: byt
     if isinstance(batch, slice):
         with file.open("rb") as stream:
             batch = stream.read(batch.stop - stream.seek(batch.start))
+    if batch.isspace():
+        return batch.count(b"\n"), work([])
     decode, records = msgspec.json.Decoder(kind).decode, []  # type: ignore[var-annotated]
     lines = io.BytesIO(batch.removeprefix(b"\xef\xbb\xbf")).readlines()
     for number, line in enumerate(lines, 1):

@@ -9,8 +9,9 @@ import numpy as np
 
 from datamodules.duplicates import distinct
 from datamodules.errors import InputError, check_choice, check_whole
+from datamodules.inert import printable
 from datamodules.labels import benign_class
-from datamodules.protocol import Protocol, has_class
+from datamodules.protocol import Protocol, families_of, has_class
 from datamodules.samples import Samples
 from datamodules.splits import Period, Splits
 
@@ -41,6 +42,8 @@ class Calendar:
         """`protocol` adds imbalance and noise to the training rows. The test side is all later rows, in order."""
         samples = protocol.with_target(samples.whole())
         samples, dates = _dated(samples.take(np.flatnonzero(has_class(samples.labels))))
+        if self.train_months == "auto":
+            return replace(self, train_months=self._first_months(dates, samples.labels)).split(samples, protocol, seed)
         training, later = self._months(dates)
         rows = np.flatnonzero(np.isin(dates, [*training, *later]))
         rows = rows[np.argsort(dates[rows], kind="stable")]
@@ -69,6 +72,18 @@ class Calendar:
             return samples
         samples, dates = _dated(samples.whole())
         return samples.take(np.flatnonzero(np.isin(dates, self._months(dates)[0])))
+
+    def _first_months(self, dates: np.ndarray, labels: np.ndarray) -> str:
+        """All before those named for later; or else the first with a third of the rows and two classes."""
+        if (named := self.validation_months or self.test_months) is not None:
+            last = _expand(f"data.{'validation' if self.validation_months else 'test'}_months", named, dates).min() - 1
+        else:
+            others = dates[labels != labels[dates.argmin()]]
+            last = max(np.sort(dates)[(len(dates) - 1) // 3], others.min(initial=dates.max()))
+            last = min(last, dates[dates < dates.max()].max(initial=dates.min()))
+        share = (dates <= last).mean()
+        log.info("Training on data.train_months=..%s, which has %.0f%% of the rows.", last, 100 * share)
+        return f"..{last}"
 
     def _months(self, dates: np.ndarray) -> tuple[np.ndarray, dict[np.datetime64, str]]:
         """The training months, and the split of each later one."""
@@ -102,14 +117,15 @@ class Calendar:
             return None
         if len(others := labels[~np.isin(labels, names)]):
             raise InputError(
-                f"The training months have the labels {names[0]} and {names[1]}, but {len(others)} later rows have "
-                f"another, such as {others[0]}. Give them one of the two, or none."
+                f"The training months have the labels {printable(names[0])} and {printable(names[1])}, but "
+                f"{len(others)} later rows have another, such as {printable(others[0])}. "
+                "Give them one of the two, or none."
             )
         return benign_class(names, self.benign)
 
     def _in_top_families(self, samples: Samples, counted: np.ndarray) -> np.ndarray:
         """Flag the rows of the families that have the most `counted` rows."""
-        families = samples.labels.astype(str) if samples.families is None else samples.families
+        families = families_of(samples)
         names, sizes = np.unique(families[counted & (families != "")], return_counts=True)
         if len(names) < 2:
             raise InputError("data.top_families needs training rows of several named families, and these have none.")

@@ -7,12 +7,12 @@ import numpy as np
 
 from datamodules import noise
 from datamodules.errors import InputError, check_choice, check_number, check_whole
+from datamodules.inert import printable
+from datamodules.limits import MOST_CLASSES
 from datamodules.oracle import family_codes
 from datamodules.samples import Samples
 from datamodules.scaling import Scaler
 from datamodules.splits import Rows, Splits
-
-MAX_CLASSES = 10_000
 
 
 @dataclass(frozen=True)
@@ -89,8 +89,8 @@ class Protocol:
         train, watched = samples.take(_joined(chosen)), None
         if self.family is not None:
             family = self._family_name(samples)
-            watched = _families(test) == family
-            train = train.take(np.flatnonzero(_families(train) != family)) if self.leave_out else train
+            watched = families_of(test) == family
+            train = train.take(np.flatnonzero(families_of(train) != family)) if self.leave_out else train
 
         true = train.labels if train.clean_labels is None else train.clean_labels
         every_name = np.concatenate([names, np.setdiff1d(np.concatenate([test.labels, true]), names)])
@@ -132,19 +132,19 @@ class Protocol:
 
     def _classes(self, labels: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
         """Class names and each one's rows. A benchmark has the largest classes, largest first."""
-        _, numbers, sizes = np.unique(labels, return_inverse=True, return_counts=True)
-        rows = np.flatnonzero(has_class(labels) & (sizes[numbers] >= self.least_rows))
-        names, numbers, sizes = np.unique(labels[rows], return_inverse=True, return_counts=True)
+        names, numbers, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+        kept = has_class(names) & (sizes >= self.least_rows)
+        rows, names, sizes = np.flatnonzero(kept[numbers]), names[kept], sizes[kept]
         needed = self.classes if self.protocol == "benchmark" else 2
         if len(names) < needed:
             key = f"data.classes={needed}" if self.protocol == "benchmark" else "Training"
             raise InputError(f"{key} needs at least {needed} classes, but the data has {len(names)}.")
-        if self.protocol == "given" and len(names) > MAX_CLASSES:
+        if self.protocol == "given" and len(names) > MOST_CLASSES:
             raise InputError(
-                f"The labels have {len(names)} different values, and the limit is {MAX_CLASSES} classes. "
+                f"The labels have {len(names)} different values, and the limit is {MOST_CLASSES} classes. "
                 "Are they ids or measurements?"
             )
-        members = np.split(rows[np.argsort(numbers, kind="stable")], np.cumsum(sizes)[:-1])
+        members = np.split(rows[np.argsort(numbers[rows], kind="stable")], np.cumsum(sizes)[:-1])
         if self.protocol == "given":
             return names, members
         largest = np.argsort(-sizes, kind="stable")[: self.classes]
@@ -157,7 +157,7 @@ class Protocol:
 
     def _family_name(self, samples: Samples) -> str:
         """`family` is a name, or a rank by size from 0."""
-        names, sizes = np.unique(_families(samples), return_counts=True)
+        names, sizes = np.unique(families_of(samples), return_counts=True)
         ranked = [name for name in names[np.argsort(-sizes, kind="stable")].tolist() if name]
         if isinstance(self.family, int) and 0 <= self.family < len(ranked):
             return str(ranked[self.family])
@@ -181,7 +181,7 @@ class Protocol:
             return np.minimum(np.round(sizes * self.test_share).astype(int), sizes - 1)
         if sizes[-1] <= self.test_rows:
             raise InputError(
-                f"Too few rows in family {names[-1]}: it has {sizes[-1]}, and data.test_rows="
+                f"Too few rows in family {printable(names[-1])}: it has {sizes[-1]}, and data.test_rows="
                 f"{self.test_rows} leaves none for training. Lower data.test_rows or data.classes."
             )
         return np.full(len(names), self.test_rows)
@@ -197,7 +197,7 @@ class Protocol:
         for name, wanted, left in zip(names, by_rank, available, strict=True):
             if left < wanted:
                 raise InputError(
-                    f"Too few rows in family {name}: training needs {wanted}, and {left} are left beside "
+                    f"Too few rows in family {printable(name)}: training needs {wanted}, and {left} are left beside "
                     "the test rows. Lower data.train_rows, data.test_rows or data.classes."
                 )
         return by_rank
@@ -233,7 +233,8 @@ def _given_families(
     return codes
 
 
-def _families(samples: Samples) -> np.ndarray:
+def families_of(samples: Samples) -> np.ndarray:
+    """Each row's family, which is its label where the source has no other."""
     return samples.labels.astype(str) if samples.families is None else samples.families
 
 

@@ -21,6 +21,7 @@ class FeatureSpace:
     """What the columns mean, and whether a cell may be missing (NaN). A saved model records it.
 
     `transform` is set once the features are transformed: the key's fingerprint, the settings and the width before.
+    `texts` has, for each column of text in a table, those of `columns` that flag its values.
     """
 
     name: str
@@ -28,6 +29,7 @@ class FeatureSpace:
     generated: bool = False
     gaps: bool = False
     transform: dict[str, Any] | None = None
+    texts: dict[str, list[str]] | None = None
 
 
 @dataclass(frozen=True)
@@ -65,8 +67,17 @@ class Samples:
         return replace(self, features=features, test=None, **taken)
 
     def whole(self) -> "Samples":
-        """These rows and then those of `test`, as stored rows. No features are copied."""
-        return joined([self, self.test] if self.test else [self])
+        """These rows and then those of `test`, as stored rows. No features are copied.
+
+        Where both sides' ids are row numbers, those of `test` go on from the last of these, so that none repeats.
+        """
+        if (
+            (test := self.test)
+            and test.ids.dtype.kind == self.ids.dtype.kind == "i"
+            and np.isin(test.ids, self.ids).any()
+        ):
+            test = replace(test, ids=test.ids + self.ids.max() + 1)
+        return joined([self, test] if test else [self])
 
     def labelled(self, signs: bool = True) -> "Samples":
         """Without rows whose label is empty or, as in EMBER, -1. With `signs`, -1 and 1 alone are two classes."""
@@ -102,7 +113,7 @@ def compact(features: np.ndarray, where: str, columns: list[str] | None = None, 
         raise InputError(
             f"{where} must be numbers in rows and columns, but has shape {features.shape} and type {features.dtype}."
         )
-    if all(_is_binary(features[block]) for block in row_blocks(features)):
+    if all(is_binary(features[block]) for block in row_blocks(features)):
         return np.ascontiguousarray(features.view(np.uint8) if features.itemsize == 1 else features, np.uint8)
     with np.errstate(over="ignore"):
         floats = np.ascontiguousarray(features, np.float32)
@@ -117,5 +128,5 @@ def compact(features: np.ndarray, where: str, columns: list[str] | None = None, 
     return floats
 
 
-def _is_binary(block: np.ndarray) -> bool:
+def is_binary(block: np.ndarray) -> bool:
     return bool(((block == 0) | (block == 1)).all())

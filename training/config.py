@@ -17,7 +17,7 @@ Config = dict[str, Any]
 
 
 def resolve(cfg: DictConfig) -> Config:
-    """Resolve interpolations, and apply an experiment's `per_method` settings.
+    """Resolve interpolations and `data.protocol=auto`, and apply an experiment's `per_method` settings.
 
     Hydra sweeps one grid for all methods. `per_method.settings` gives each method its own list of
     values, of which a job takes number `per_method.point`, or the last.
@@ -25,6 +25,10 @@ def resolve(cfg: DictConfig) -> Config:
     own = OmegaConf.masked_copy(cfg, [str(key) for key in cfg if key not in ("hydra", "per_method")])
     try:
         own.data_dir = str(own.data_dir)  # Hydra reads a folder named 2024 as a number.
+        if own.data.protocol == "auto":
+            own.data.protocol = "months" if "relabel" in own.method else "given"
+        if own.data.train_months == "auto" and own.data.protocol != "months":
+            own.data.train_months = None
         if "per_method" in cfg:
             for key, values in cfg.per_method.settings.get(cfg.method.name, {}).items():
                 own.method[key] = values[min(cfg.per_method.point, len(values) - 1)]

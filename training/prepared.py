@@ -14,9 +14,10 @@ import numpy as np
 from datamodules.cache import read_once
 from datamodules.errors import InputError, check_whole
 from datamodules.flatten import flatten
+from datamodules.giveaways import check_features
 from datamodules.months import Calendar
 from datamodules.protocol import Protocol
-from datamodules.raw import BYTES
+from datamodules.raw import BYTES, RAW
 from datamodules.samples import row_blocks
 from datamodules.scaling import Scaler
 from datamodules.splits import Splits
@@ -104,6 +105,10 @@ def load_splits(settings: Config, books: Path | None = None, rename: Callable[..
         splits = calendar.split(samples, protocol, settings["seed"])
     else:
         splits = protocol.split(calendar.training_rows(samples), settings["seed"])
+    if "keep" in data and splits.space.name not in RAW and not splits.space.transform:
+        keep = np.ravel(data["keep"]).astype(str).tolist()
+        for labels in (own for own in (splits.train.labels, splits.clean) if own is not None):
+            check_features(splits.space, splits.train.features, labels, keep)
     if data["corrections"] is None:
         return splits
     from datamodules.corrections import corrected

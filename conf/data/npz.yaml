@@ -1,5 +1,5 @@
 # python train.py data=npz data.path=FILE.npz
-defaults: [shared/given, _self_]
+defaults: [shared/own, _self_]
 name: npz
 path: null
 clean_path: null  # an .npz whose y_train holds the true training labels, for evaluation only

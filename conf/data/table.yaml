@@ -1,16 +1,27 @@
 # python train.py data=table data.path=mine.csv data.label=family
-defaults: [shared/given, _self_]
+defaults: [shared/own, _self_]
 name: table
-path: null  # .csv, .tsv, .csv.gz or .parquet
+path: null  # CSV, TSV, Parquet or Excel, compressed or not
 label: null  # the column of labels
+labels: null  # a second table that has that column, joined by id
 id: null  # a column that names each row; else rows are numbered from 0
-time: null  # a column of dates, which is no feature; data.protocol=months needs them as 2019-08-29
+time: null  # a column of dates, for the monthly methods
+date_order: null  # dmy, mdy or ymd, where dates such as 03/04/2020 do not tell
+clean_label: null  # a column of true labels, for evaluation only
+families: null  # a column of families, where the label is benign or malware
 drop: []  # other columns that are no features
+text: []  # columns that hold categories, although they look like numbers
 reader:
   _target_: datamodules.sources.table.read
   path: ${data.path}
   label: ${data.label}
+  labels: ${data.labels}
   id: ${data.id}
   time: ${data.time}
+  date_order: ${data.date_order}
+  clean_label: ${data.clean_label}
+  families: ${data.families}
   drop: ${data.drop}
+  text: ${data.text}
   protocol: ${data.protocol}
+  train_months: ${data.train_months}

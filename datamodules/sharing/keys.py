@@ -11,7 +11,7 @@ from tempfile import NamedTemporaryFile
 from cryptography.hazmat.primitives.ciphers import Cipher, CipherContext, algorithms, modes
 
 from datamodules.errors import InputError
-from datamodules.files import existing_file
+from datamodules.files import DRAFT, existing_file
 
 FORMAT_VERSION, KEYED_HASH, _BYTES = 1, "AES-256", 32
 
@@ -33,7 +33,7 @@ class Key:
         key = cls(secrets.token_bytes(_BYTES))
         content = {"format_version": FORMAT_VERSION, "keyed_hash": KEYED_HASH, "fingerprint": key.fingerprint}
         file.parent.mkdir(parents=True, exist_ok=True)
-        with NamedTemporaryFile("w", dir=file.parent, prefix=".partial-") as draft:  # It has mode 600.
+        with NamedTemporaryFile("w", dir=file.parent, prefix=DRAFT) as draft:  # It has mode 600.
             draft.write(json.dumps(content | {"secret": key.secret.hex()}, indent=1) + "\n")
             draft.flush()
             os.fsync(draft.fileno())

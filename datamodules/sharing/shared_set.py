@@ -84,5 +84,5 @@ def write_set(file: Path, new: Samples, transform: Transform, old: Samples | Non
                 features[rows >= len(new.ids)] = old.features[rows[rows >= len(new.ids)] - len(new.ids)]
             yield {"X": features} | {key: column[rows] for key, column in columns.items()}
 
-    write_npz(file, batches(), sharing=Description(transform.space(new.space)).array())
+    write_npz(file, batches(), sharing=Description(old.space if old else transform.space(new.space)).array())
     return len(fresh)

@@ -109,9 +109,13 @@ class Transform:
         return cls(Settings(**space.transform["settings"]), key, space.name, space.transform["width"])
 
     def space(self, source: FeatureSpace) -> FeatureSpace:
-        """What describes the result. Column names are keyed, so that only a key holder can match a table's to them."""
+        """What describes the result. Names and texts are keyed: only a key holder can match a table's to them."""
         record = {"key": self.key.fingerprint, "settings": asdict(self.settings), "width": self.width}
-        return replace(source, columns=source.columns and list(map(self.keyed_name, source.columns)), transform=record)
+        keyed = self.keyed_name
+        texts = source.texts and {keyed(name): list(map(keyed, flags)) for name, flags in source.texts.items()}
+        return replace(
+            source, columns=source.columns and list(map(keyed, source.columns)), transform=record, texts=texts
+        )
 
     def keyed_name(self, column: str) -> str:
         return self.key.subkey(f"column/{folded(column)}")[:8].hex()

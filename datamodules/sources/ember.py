@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -117,13 +117,13 @@ def _from_archive(archive: Path) -> Samples:
 
 
 def _from_dat(folder: Path) -> tuple[Samples, Samples]:
-    sides = []
+    sides, opened = [], cache(Table)
     for side in _SHARDS:
         x_file, y_file = (find_file(str(folder), [f"{key}_{side}.dat"], "Make all four again.") for key in "Xy")
         if not np.isin(y := np.fromfile(y_file, np.float32), [-1, 0, 1]).all():
             raise InputError(f"{y_file} must hold -1, 0 and 1 as float32.")
         matrix = map_dat(x_file, len(y), list(WIDTHS.values()))
-        sides.append(labelled_rows(space_of(matrix), matrix, y, **_metadata(folder, side, y)))
+        sides.append(labelled_rows(space_of(matrix), matrix, y, **_metadata(folder, side, y, opened)))
     if sides[0].space != sides[1].space:
         raise InputError(f"{folder} has {sides[0].space.name} vectors to train on and {sides[1].space.name} to test.")
     if sides[0].space.name not in WIDTHS:
@@ -131,11 +131,11 @@ def _from_dat(folder: Path) -> tuple[Samples, Samples]:
     return sides[0], sides[1]
 
 
-def _metadata(folder: Path, side: str, y: np.ndarray) -> dict[str, np.ndarray]:
+def _metadata(folder: Path, side: str, y: np.ndarray, opened: Callable[[Path], Table]) -> dict[str, np.ndarray]:
     own, both = folder / f"{side}_metadata.csv", folder / "metadata.csv"
     if not (own.exists() or both.exists()):
         return {"ids": np.arange(len(y))}
-    table = Table(own if own.exists() else both)
+    table = opened(own if own.exists() else both)
     rows = slice(None) if own.exists() else table.text("subset") == side
     if not np.array_equal(table.numbers([table.column("label")]).ravel()[rows], y):
         raise InputError(f"{table.file} and y_{side}.dat differ in their labels. Rows are matched by position.")

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import unicodedata
 from collections import Counter
 from pathlib import Path
 
@@ -11,14 +10,14 @@ import numpy as np
 from datamodules.errors import InputError
 from datamodules.features.inputs import as_text, list_inputs
 from datamodules.files import existing_file
+from datamodules.folding import id_key
 from datamodules.labels import as_labels
 from datamodules.samples import FeatureSpace, Samples
 from datamodules.stored_rows import Features
 from datamodules.tables import Table
+from datamodules.tables.joining import ID_COLUMNS, by_id
 
 log = logging.getLogger(__name__)
-
-_ID_COLUMNS = ("sha256", "sha", "hash", "path", "file", "filename", "name", "id")
 
 
 class LabelledFolder:
@@ -65,31 +64,20 @@ class LabelledFolder:
 
 
 def _answers(table: Table, label: str | None, id: str | None) -> dict[str, str]:
-    """Labels by the `_key` of what names a file."""
-    keys = map(_key, table.text(table.choose("data.id", id, _ID_COLUMNS)).tolist())
-    answers: dict[str, str] = {}
-    for key, name in zip(
-        keys, table.names(table.choose("data.label", label, ["label", "family"])).tolist(), strict=True
-    ):
-        if key and name and answers.setdefault(key, name) != name:
-            raise InputError(f"{table.file} labels {key} both {answers[key]!r} and {name!r}.")
-    return answers
+    key = table.choose("data.id", id, ID_COLUMNS)
+    return by_id(table, key, table.names(table.choose("data.label", label, ["label", "family"])))
 
 
 def _matched(answers: dict[str, str], ids: np.ndarray, hashes: np.ndarray) -> np.ndarray:
     """Each file's label, by its hash, path, name or name without the ending. "" where the table has none."""
     names, used = [], dict[str, tuple[str, str]]()
     for path, sha256 in zip(ids.tolist(), hashes.tolist(), strict=True):
-        keys = (key for key in map(_key, [sha256, path, Path(path).name, Path(path).stem]) if key in answers)
+        keys = (key for key in map(id_key, [sha256, path, Path(path).name, Path(path).stem]) if key in answers)
         if (key := next(keys, "")) and (twin := used.setdefault(key, (path, sha256)))[1] != sha256:
             raise InputError(f"The label for {key} fits both {twin[0]} and {path}. Label them by path or SHA-256.")
         names.append(answers.get(key, ""))
     if missing := len(answers.keys() - used.keys()):
         log.warning(
-            "%d labels name no file that could be read, such as %s.", missing, min(answers.keys() - used.keys())
+            "%d labels name no file that could be read, such as %r.", missing, min(answers.keys() - used.keys())
         )
     return np.array(names, str)
-
-
-def _key(name: str) -> str:
-    return unicodedata.normalize("NFC", name).replace("\\", "/").removeprefix("./").casefold()

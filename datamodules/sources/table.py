@@ -1,21 +1,27 @@
-"""A user's own CSV or Parquet file: a label column, and numbers in the others."""
+"""A user's own table: a column of labels, here or in a second table, and features in the others."""
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
 from datamodules.errors import InputError
 from datamodules.files import existing_file
+from datamodules.folding import class_key, id_key
 from datamodules.labels import as_labels
 from datamodules.samples import FeatureSpace, Samples
-from datamodules.tables import Table
+from datamodules.tables import Table, features
+from datamodules.tables.joining import ID_COLUMNS, by_id
+from datamodules.tables.numbers import MISSING
 
 log = logging.getLogger(__name__)
 
+Names = Sequence[str] | str | None
+Layout = tuple[FeatureSpace, Callable[[str], str]]
 _ROW_INDEX = re.compile(r"|Unnamed: 0|__index_level_0__")  # What pandas and R call it.
-_ADVICE = " If it is no feature, leave it out with 'data.drop=[NAME]', data.id=NAME or data.time=NAME."
+_USUAL_LABELS = ("label", "class", "family")
 
 
 def read(
@@ -23,30 +29,106 @@ def read(
     label: str | None,
     id: str | None = None,
     time: str | None = None,
-    drop: Sequence[str] | str = (),
+    drop: Names = (),
     usual_labels: bool = False,
     protocol: str = "given",
+    *,
+    train_months: object = None,
+    labels: str | None = None,
+    clean_label: str | None = None,
+    families: str | None = None,
+    text: Names = (),
+    date_order: str | None = None,
+    like: Layout | None = None,
 ) -> Samples:
-    """Every column is a feature but `label`, `id`, `time`, those in `drop` and a saved row index.
+    """The arguments are the `data.*` settings of the same names. A column that none names is a feature.
 
-    With `usual_labels`, a missing `label` is looked for under the usual headings. `time` is read only if
-    the `protocol` is months.
+    With `usual_labels`, a missing `label` is looked for under the usual headings. `time` is read only if months
+    are chosen. `like` is a shared set whose features the rows must have, and what keyed its names.
     """
     table = Table(existing_file("data.path", path))
-    if usual_labels:
-        label = table.choose("--label", label, ["label", "class", "family"])
+    answers = table if labels is None else Table(existing_file("data.labels", labels))
+    if usual_labels or answers is not table:
+        label = answers.choose("--label" if usual_labels else "data.label", label, _USUAL_LABELS)
     if label is None:
-        raise InputError(f"Name the column of {table.file} that holds the labels, with data.label=NAME.")
-    dropped = drop if isinstance(drop, Sequence) and not isinstance(drop, str) else [drop]
-    others = {table.column(str(name)) for name in (label, id, time, *dropped) if name is not None}
-    for name in set(filter(_ROW_INDEX.fullmatch, table.columns)) - others:
-        log.warning("Column %r is taken for a row index, and is no feature.", name)
-        others.add(name)
-    if not (columns := [name for name in table.columns if name not in others]):
-        raise InputError(f"{table.file} has no column left to use as a feature.")
+        raise InputError(
+            f"Name the column of {table.file} that holds the labels, with data.label=NAME. {table.listing()}"
+        )
+    if answers is not table:
+        id = table.choose("data.id", id, ID_COLUMNS)
+    if (dated := protocol == "months" or train_months is not None) and time is None:
+        raise InputError(f"Choosing months needs dates. Name their column in {table.file} with data.time=NAME.")
+    answers.column(str(label))
+    about = [str(name) for name in (label, time, clean_label, families) if name is not None]
+    own = [name for name in about if table.has(name) or not answers.has(name)] + as_list(id)
+    table.expect(own)
+    columns = _feature_columns(table, [*own, *as_list(drop)])
+    if like:
+        space, matrix = like[0], features.matched(table, *like)
+        if len(columns) != len(features.source_columns(space)):
+            raise InputError(
+                f"{table.file} has columns of other names than the shared set. Leave them out with --drop."
+            )
+    else:
+        space, matrix = features.learn(table, columns, {table.column(name) for name in as_list(text)} & set(columns))
     ids = np.arange(table.row_count) if id is None else table.text(str(id))
-    months = table.months(str(time)) if time is not None and protocol == "months" else None
-    features = table.numbers(columns, gaps=True, advice=_ADVICE)
-    return Samples(
-        FeatureSpace("table", columns, gaps=True), features, as_labels(table.names(str(label))), ids, months=months
+    column = partial(_column, table, answers, str(id))
+    given, clean = _labels(
+        column(label, Table.names), None if clean_label is None else column(clean_label, Table.names)
+    )
+    samples = Samples(
+        space,
+        matrix,
+        given,
+        ids,
+        None if families is None else column(families, Table.names),
+        column(time, partial(Table.months, order=date_order)) if dated else None,
+        clean,
     ).labelled()
+    if not len(samples.labels):
+        raise InputError(f"No row of {table.file} has a label in column {label!r}.")
+    return samples
+
+
+def as_list(names: Names) -> list[str]:
+    """A setting that names columns: one, or a list."""
+    return list(map(str, names if isinstance(names, list | tuple) else [] if names is None else [names]))
+
+
+def _feature_columns(table: Table, others: Sequence[str]) -> list[str]:
+    left_out = set(map(table.column, others))
+    for name in set(filter(_ROW_INDEX.fullmatch, table.columns)) - left_out:
+        log.warning("Column %r is taken for a row index, and is no feature.", name)
+        left_out.add(name)
+    if not (columns := [name for name in table.columns if name not in left_out]):
+        raise InputError(f"{table.file} has no column left to use as a feature.")
+    return columns
+
+
+def _column(
+    table: Table, answers: Table, id: str, name: object, read: Callable[[Table, str], np.ndarray]
+) -> np.ndarray:
+    """A value for each row of `table`: from `answers` if that has the column, with "" for a row that it lacks."""
+    if answers is table or not answers.has(str(name)):
+        return read(table, str(name))
+    found = by_id(
+        answers, answers.choose("data.id", id if answers.has(id) else None, ID_COLUMNS), read(answers, str(name))
+    )
+    keys = list(map(id_key, table.text(id).tolist()))
+    if unused := found.keys() - set(keys):
+        if len(unused) == len(found):
+            raise InputError(f"No id in {answers.file}, such as {min(unused)!r}, is in column {id!r} of {table.file}.")
+        log.warning("%d ids in %s name no row, such as %r.", len(unused), answers.file, min(unused))
+    return np.array([found.get(key, "") for key in keys])
+
+
+def _labels(given: np.ndarray, clean: np.ndarray | None) -> tuple[np.ndarray, np.ndarray | None]:
+    """Both as numbers or both as names. Among numbers `NA` is no label. An empty clean label agrees with the given."""
+    names = given if clean is None else np.concatenate([given, np.where(clean == "", given, clean)])
+    spellings, numbers = np.unique(names, return_inverse=True)
+    present = [text for text in spellings.tolist() if text.lower() not in MISSING]
+    if len(present) > 1 and as_labels(np.array(present)).dtype.kind != "U":
+        spellings = np.where(np.isin(spellings, present), spellings, "")
+    usual = {class_key(text): text for text in [*spellings.tolist(), *np.intersect1d(spellings, given).tolist()]}
+    both = as_labels(np.array([usual[class_key(text)] for text in spellings.tolist()]))[numbers]
+    return both[: len(given)], None if clean is None else both[len(given) :]

@@ -12,6 +12,7 @@ import numpy as np
 from callbacks.month_plots import Columns
 from datamodules.errors import InputError
 from datamodules.flatten import flatten
+from datamodules.inert import printable
 
 # Settings that change no result, or only repeat others.
 _IGNORED = ("recipe.", "callbacks.", "data.reader.", "ckpt_path", "cache_dir", "trainer.enable_progress_bar")
@@ -67,6 +68,7 @@ def _read_run(folder: Path, name: str) -> Run:
     config, metrics, timing = (json.loads((folder / f"{s}.json").read_bytes()) for s in ("config", "metrics", "timing"))
     seed = config.pop("seed")
     settings = {key: v for key, v in flatten(config) if not key.startswith(_IGNORED) and "_target_" not in key}
+    settings |= {key: printable(value) for key, value in settings.items() if isinstance(value, str)}
     stems = ["months", "confidence"] if settings.get("data.protocol") == "months" else []
     values = {key: float(value) for key, value in (metrics | timing).items()}
     return Run(name, seed, settings, values, {stem: _read_columns(folder / f"{stem}.csv") for stem in stems})

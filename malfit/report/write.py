@@ -10,6 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import escape
 
 from datamodules.files import atomic, write_csv, write_text
+from datamodules.inert import printable
 from malfit.report.figures import make_plots
 from malfit.report.runs import Problem, read_sweep
 from malfit.report.tables import LOWER_IS_BETTER, Cell, Table, make_tables
@@ -18,11 +19,9 @@ _LATEX = {"\\": r"\textbackslash{}", "~": r"\~{}", "^": r"\^{}", "<": "$<$", ">"
 _LATEX |= {letter: "\\" + letter for letter in "&%$#_{}"}
 # Everything that a template prints goes through its format's function, so users' text stays text.
 _ESCAPES = {
-    "html": lambda value: escape(value),
-    "md": lambda value: re.sub(
-        r"[\\`*\[\]<>|&#!$~]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(str(value).split())
-    ),
-    "tex": lambda value: " ".join(str(value).split()).translate(str.maketrans(_LATEX)),
+    "html": lambda value: escape(_one_line(value)),
+    "md": lambda value: re.sub(r"[\\`*\[\]<>|&#!$~]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", _one_line(value)),
+    "tex": lambda value: _one_line(value).translate(str.maketrans(_LATEX)),
 }
 
 
@@ -48,6 +47,10 @@ def write_report(sweep: Path) -> str:
         write_text(sweep / f"report.{suffix}", environment.get_template(f"report.{suffix}.jinja").render(content))
     _write_csv(sweep / "report.csv", tables, problems)
     return (sweep / "report.md").read_text(encoding="utf-8")
+
+
+def _one_line(value: object) -> str:
+    return printable(" ".join(str(value).split()))
 
 
 def _as_text(table: Table) -> dict[str, Any]:

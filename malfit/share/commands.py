@@ -17,9 +17,10 @@ from datamodules.samples import FeatureSpace, Samples
 from datamodules.sharing.description import Description
 from datamodules.sharing.keys import Key
 from datamodules.sharing.shared_set import write_set
-from datamodules.sharing.transform import Settings, Transform, renamer
+from datamodules.sharing.transform import Renamer, Settings, Transform, renamer
 from datamodules.sources import npz
-from malfit.share.inputs import Source
+from datamodules.sources.table import Layout
+from malfit.source import Source
 from training.config import resolve
 from training.transforming import settings_of
 
@@ -40,7 +41,7 @@ def apply(source: Source, key_file: Path, out: Path, name: str | None, changes: 
             if not before or name or changes:
                 raise InputError(f"--append needs {out} to be a shared set, and takes the transform from it.")
             transform = Transform.of(before.space, key, str(out))
-            samples = _matching(source.read(renamer(transform.settings, key)), transform, before.space, out)
+            samples = _matching(source, transform, before.space, out)
             added = write_set(out, samples, transform, old, append)
             return f"Added {added} rows to {out}. It had the other {len(samples.labels) - added} already."
         samples, transform = _prepare(source, key, name, changes)
@@ -57,7 +58,7 @@ def audit(source: Source, key_file: Path, out: Path | None, name: str | None, ch
     if out and (out.suffix.lower() != ".json" or out.resolve() == key_file.resolve()):
         raise InputError(f"{out} must be a .json file, and not the key.")
     samples, transform = _prepare(source, Key.load("--key", key_file), name, changes)
-    found = findings(source.read(None) if transform.settings.names else samples, samples, transform)
+    found = findings(_rows(source, None) if transform.settings.names else samples, samples, transform)
     if out:
         write_text(out, json.dumps({finding.key: finding.value for finding in found}, indent=1) + "\n")
     return "\n".join(f"{finding.value:7.1%}  {finding.text}" for finding in found)
@@ -80,26 +81,25 @@ def preset(name: str | None, changes: Sequence[str] = ()) -> Settings:
 
 def _prepare(source: Source, key: Key, name: str | None, changes: Sequence[str]) -> tuple[Samples, Transform]:
     settings = preset(name, changes)
-    samples = source.read(renamer(settings, key))
+    samples = _rows(source, renamer(settings, key))
     if not len(samples.labels):
         raise InputError(f"{source.input} has no rows to share.")
     return samples, Transform(settings, key, samples.space.name, samples.features.shape[1])
 
 
-def _matching(samples: Samples, transform: Transform, wanted: FeatureSpace, out: Path) -> Samples:
-    """The rows with their columns in the set's order."""
-    own = transform.space(samples.space)
-    if (own.name, samples.features.shape[1], sorted(own.columns or ())) != (
-        wanted.name,
-        transform.width,
-        sorted(wanted.columns or ()),
-    ):
+def _rows(source: Source, rename: Renamer | None, like: Layout | None = None) -> Samples:
+    """All rows, with any split of their own undone. A file is named by its content, and not by its path."""
+    samples = source.read(rename, like).whole()
+    return replace(samples, ids=np.full(len(samples.ids), "file")) if source.input.is_dir() else samples
+
+
+def _matching(source: Source, transform: Transform, wanted: FeatureSpace, out: Path) -> Samples:
+    """The rows with the set's features. A table's columns are put in the set's order."""
+    like = (wanted, transform.keyed_name) if wanted.columns else None
+    samples = _rows(source, transform.renamer, like)
+    if (samples.space.name, samples.features.shape[1]) != (wanted.name, transform.width):
         raise InputError(
             f"{out} was made from {transform.width} {wanted.name} features. The new rows have "
-            f"{samples.features.shape[1]} {own.name} features, or columns of other names."
+            f"{samples.features.shape[1]} {samples.space.name} features."
         )
-    if not (own.columns and wanted.columns and samples.space.columns):
-        return samples
-    order = np.argsort(own.columns)[np.argsort(np.argsort(wanted.columns))]
-    space = replace(samples.space, columns=[samples.space.columns[column] for column in order])
-    return replace(samples, space=space, features=np.ascontiguousarray(samples.features[:][:, order]))
+    return samples

@@ -34,6 +34,21 @@ def write_table(path, rows, header="sha256,alpha,beta,gamma,Label"):
     path.write_text("\n".join([header, *(line.format(n, 900 * (n % 2), n % 3, n % 2, n % 4) for n in rows)]))
 
 
+def test_a_set_hides_the_values_of_text_columns(tmp_path, share):
+    (tmp_path / "a.csv").write_text("packer,size,label\n" + "Themida,1,a\nMpress,1,b\n" * 10)
+    (tmp_path / "b.csv").write_text("size,Packer,label\n1,MPRESS,b\n1,Unheard,a\n")
+    share("apply a.csv --key key -o set.npz")
+    assert "Added 2 rows" in share("apply b.csv --key key -o set.npz --append")
+    stored = np.load("set.npz")
+    assert not any(word in str(stored["sharing"]).lower() for word in ("packer", "themida", "mpress"))
+    assert len(np.unique(stored["X"], axis=0)) == 3
+    train(tmp_path / "run", "data=npz", "data.path=set.npz", "method=logistic_regression")
+    assert malfit.predict(malfit.load("run", key="key"), "b.csv")[0].verdict == "b"
+    (tmp_path / "c.csv").write_text("size,packer,more,label\n1,Mpress,2,b\n")
+    with pytest.raises(SystemExit, match="other names"):
+        share("apply c.csv --key key -o set.npz --append")
+
+
 def test_a_key_is_private_and_never_overwritten(tmp_path, share):
     before = (tmp_path / "key").read_text()
     with pytest.raises(SystemExit, match="never overwritten"):

@@ -1,4 +1,4 @@
-"""A contributor's own data, in whichever form it comes."""
+"""A user's own data, in whichever form it comes."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -28,9 +28,11 @@ class Source:
     time: str | None = None
     drop: list[str] | None = None
     size: int | None = None
+    date_order: str | None = None
+    text: list[str] | None = None
 
-    def read(self, rename: Renamer | None) -> Samples:
-        """All rows, with any split of their own undone. `rename` is done to EMBER records."""
+    def read(self, rename: Renamer | None = None, like: table.Layout | None = None) -> Samples:
+        """`rename` is done to EMBER records. A table is read `like` a shared set, if one is given."""
         if not self.input.exists():
             raise InputError(f"There is no file or folder {self.input}.")
         path, kind = str(self.input), feature_file_kind(self.input)
@@ -39,10 +41,8 @@ class Source:
         if self.input.is_dir():
             labelling, features = (path, self.labels, self.label, self.id), self.features or "ember_v2"
             if features in (raw.RGB, raw.GREY):
-                samples = images.read(*labelling, features, self.size or 224)
-            else:
-                samples = executables.read(*labelling, features, None, self.size or 2_000_000, rename)
-            return replace(samples, ids=np.full(len(samples.ids), "file"))  # Its content names it, and not its path.
+                return images.read(*labelling, features, self.size or 224)
+            return executables.read(*labelling, features, None, self.size or 2_000_000, rename)
         if kind == "jsonl":
             with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
                 vectorize_files([self.input], Path(scratch, "vectors.npz"), rename=rename)
@@ -51,16 +51,16 @@ class Source:
             return self._of_archive(self.input)
         if not kind:
             raise InputError(f"{path} must be an .npz, a table, EMBER's .jsonl, or a folder of executables or images.")
-        return table.read(
-            path, self.label, self.id, self.time, self.drop or (), usual_labels=True, protocol="months"
-        ).whole()
+        options = {key: getattr(self, key) for key in ("id", "time", "drop", "labels", "text", "date_order")}
+        protocol = "given" if self.time is None else "months"
+        return table.read(path, self.label, usual_labels=True, protocol=protocol, like=like, **options)
 
     def _of_archive(self, file: Path) -> Samples:
         found = read_arrays(file, [], optional=["y", "y_train", "features", "sharing"])
         if "sharing" in found:
             raise InputError(f"{file} is a shared set already. Give the data that it was made from.")
         if "y_train" in found or (found.get("y", np.array(-1)).astype(str) != "-1").any():
-            samples = npz.read(str(file), features=self.features).whole()
+            samples = npz.read(str(file), features=self.features)
             if self.label not in (None, "family") or (self.label and samples.families is None):
                 raise InputError(f"{file} has no labels called {self.label!r}.")
             return (
@@ -69,4 +69,4 @@ class Source:
                 else samples
             )
         features, space = read_matrix(file, "X"), FeatureSpace(str(self.features or found.get("features", "npz")))
-        return Samples(space, features, np.full(len(features), -1), np.arange(len(features))).whole()
+        return Samples(space, features, np.full(len(features), -1), np.arange(len(features)))

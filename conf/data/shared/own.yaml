@@ -1,0 +1,5 @@
+# @package data
+defaults: [given, _self_]
+protocol: auto  # months for a monthly method, else given
+train_months: auto  # months: the first that hold a third of the rows
+keep: []  # features that are meant, although they look like the label or an id

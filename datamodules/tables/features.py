@@ -1,0 +1,126 @@
+"""A table's feature columns as a matrix. A column of text becomes one 0/1 feature for each of its values."""
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+
+import numpy as np
+
+from datamodules.errors import InputError
+from datamodules.folding import class_key
+from datamodules.limits import check_columns
+from datamodules.samples import FeatureSpace, compact, row_blocks
+from datamodules.tables.numbers import MISSING
+from datamodules.tables.table import Table
+
+log = logging.getLogger(__name__)
+
+MOST_VALUES = 100
+_LEAST_IDS = 20
+# Also numbers with marks or units, versions and dates: as text they would lose their order.
+_NUMBER_LIKE = re.compile(r"\W{0,2}\d[\d\W]*([et][\d\W]+z?)?\s*([kmgt]?i?b|[ap]m|utc)?|0x[0-9a-f]+|true|false")
+_ADVICE = (
+    " If it is no feature, leave it out with 'data.drop=[NAME]', data.id=NAME or data.time=NAME."
+    " If it holds categories, say so with 'data.text=[NAME]'."
+)
+
+
+class IdColumns(InputError):
+    """Columns of text in which nearly every row has a value of its own."""
+
+    columns: Sequence[str] = ()
+
+
+def learn(table: Table, names: Sequence[str], text: Collection[str] = ()) -> tuple[FeatureSpace, np.ndarray]:
+    """The features that these columns give: numbers in the file's order, then the flags of each column of text.
+
+    Beside those in `text`, a column is text if words outnumber its numbers. So a typo is refused.
+    """
+    plain = [name for name in names if name not in text]
+    table.expect(text)
+    found = table.fill({name: place for place, name in enumerate(plain)}, len(plain))
+    table.expect(found.words)
+    values = {name: _values(table, name) for name in names if name in text or name in found.words}
+    values = {name: own for name, own in values.items() if name in text or _mostly_words(own)}
+    table.check_numbers(found, list(values), _ADVICE)
+    if ids := [name for name, own in values.items() if name not in text and _all_differ(own)]:
+        error = IdColumns(f"{table.file}: column {ids[0]!r} has another value in nearly every row, as an id.{_ADVICE}")
+        error.columns = ids
+        raise error
+    texts = {}
+    for name, own in values.items():
+        commonest = sorted(own, key=lambda value: (-own[value], value))[:MOST_VALUES]
+        texts[name] = [_flag_name(name, value) for value in sorted(commonest)]
+        log.info("Column %r is text: %d of its %d values become flags.", name, len(commonest), len(own))
+    kept = [place for place, name in enumerate(plain) if name not in texts]
+    columns = [*(plain[place] for place in kept), *(flag for flags in texts.values() for flag in flags)]
+    check_columns(table.file, len(columns))
+    if twice := [name for name, count in Counter(columns).items() if count > 1]:
+        raise InputError(f"{table.file}: a column and a value of another are both called {twice[0]!r}. Rename one.")
+    space, matrix = FeatureSpace("table", columns, gaps=True, texts=texts or None), found.matrix
+    if texts:
+        matrix = np.zeros((len(matrix), len(columns)), matrix.dtype)
+        for block in row_blocks(matrix):
+            matrix[block, : len(kept)] = found.matrix[block, kept]
+        _set_flags(table, matrix, space, {name: name for name in texts}, str)
+    return space, compact(matrix, str(table.file), columns, gaps=True)
+
+
+def matched(table: Table, space: FeatureSpace, keyed: Callable[[str], str] | None = None) -> np.ndarray:
+    """The features of `space`, found by name. A text that it lacks sets no flag. `keyed` made its names, if any did."""
+    assert space.columns is not None
+    wanted = source_columns(space)
+    by_key = {keyed(name): name for name in table.columns} if keyed else {}
+    if keyed and (missing := len(set(wanted) - by_key.keys())):
+        raise InputError(f"{table.file} lacks {missing} of the {len(wanted)} columns that are needed.")
+    own = {name: by_key[name] if keyed else table.column(name) for name in wanted}
+    table.expect(own[name] for name in space.texts or ())
+    places = {own[name]: place for place, name in enumerate(space.columns) if name in own}
+    if len(places) + len(space.texts or ()) < len(wanted):
+        raise InputError(f"{table.file} has one column for several features whose names differ only in letter case.")
+    found = table.fill(places, len(space.columns))
+    table.check_numbers(found)
+    _set_flags(table, found.matrix, space, own, keyed or str)
+    return compact(found.matrix, str(table.file), [own.get(name, name) for name in space.columns], space.gaps)
+
+
+def source_columns(space: FeatureSpace) -> list[str]:
+    """The table's columns that the features are made from."""
+    flags = {flag for own in (space.texts or {}).values() for flag in own}
+    return [*(name for name in space.columns or () if name not in flags), *(space.texts or ())]
+
+
+def _set_flags(
+    table: Table, matrix: np.ndarray, space: FeatureSpace, own: dict[str, str], keyed: Callable[[str], str]
+) -> None:
+    place_of = {name: place for place, name in enumerate(space.columns or ())}
+    for name, flags in (space.texts or {}).items():
+        spellings, numbers = table.distinct(own[name])
+        spelled, known = name if keyed is str else own[name], {flag: place_of[flag] for flag in flags}
+        places = np.array([known.get(keyed(_flag_name(spelled, class_key(text))), -1) for text in spellings])[numbers]
+        matrix[places >= 0, places[places >= 0]] = 1
+
+
+def _flag_name(column: str, value: str) -> str:
+    return f"{column}={value}"
+
+
+def _values(table: Table, name: str) -> Counter[str]:
+    """How many rows have each value. `NA` and `None` are values here."""
+    spellings, numbers = table.distinct(name)
+    counts = Counter[str]()
+    for spelling, count in zip(spellings, np.bincount(numbers).tolist(), strict=True):
+        counts[class_key(spelling)] += count
+    del counts[""], counts["?"]
+    return counts
+
+
+def _mostly_words(values: Counter[str]) -> bool:
+    """In rows and in different values alike, as neither many typos nor a common placeholder make a column text."""
+    signs = {value: -1 if _NUMBER_LIKE.fullmatch(value) else 1 for value in values if value not in MISSING}
+    return sum(signs.values()) > 0 and sum(sign * values[value] for value, sign in signs.items()) > 0
+
+
+def _all_differ(values: Counter[str]) -> bool:
+    return len(values) >= max(_LEAST_IDS, 0.9 * values.total())

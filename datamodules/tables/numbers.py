@@ -1,0 +1,156 @@
+"""Cells as numbers. Many columns are converted in one call, so a wide table costs no more per cell than a long one."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from datamodules.errors import InputError
+from datamodules.limits import MOST_NAME
+from datamodules.samples import is_binary
+
+MISSING = ["", "?", "na", "n/a", "#n/a", "nan", "null", "none"]
+_CELLS_AT_ONCE = 2**17
+# How a cell may be written. `grouped` is a number whose comma could mark either thousands or decimals.
+_FORMS = {
+    "plain": r"^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$",
+    "comma": r"^[-+]?\d*,\d+(e[-+]?\d+)?$",
+    "hex": r"^0x[0-9a-f]{1,16}$",
+    "grouped": r"^[-+]?[1-9]\d{0,2},\d{3}$",
+}
+# Numbers that show which mark the table has for thousands.
+_THOUSANDS = {
+    ",": r"^[-+]?[1-9]\d{0,2}(,\d{3})+\.\d+$",
+    ".": r"^[-+]?[1-9]\d{0,2}(\.\d{3})+,\d+$",
+    " '\xa0\u202f": "^[-+]?[1-9]\\d{0,2}([ '\xa0\u202f]\\d{3})+([.,]\\d+)?$",
+}
+_SIGNS = ("word", "comma", "grouped", "point")
+
+
+def as_text(cells: pa.ChunkedArray, where: str) -> pa.ChunkedArray:
+    """Trimmed, with "" for an empty cell."""
+    try:
+        distinct = pa.chunked_array([chunk.dictionary for chunk in cells.chunks]) if _is_coded(cells) else cells
+        if (pc.max(pc.binary_length(distinct.cast(pa.string()))).as_py() or 0) > MOST_NAME:
+            raise InputError(f"{where} has a cell of over {MOST_NAME:,} bytes, the limit for text. Leave it out.")
+        return pc.fill_null(pc.utf8_trim_whitespace(cells.cast(pa.string())), "")
+    except pa.ArrowException as error:
+        raise InputError(f"{where} holds neither numbers nor text: {error}") from error
+
+
+class Numbers:
+    """Fills a matrix tile by tile: as uint8 while all is 0/1, and then as float32. A missing cell is NaN.
+
+    `places` has the columns to fill. The others stay 0, and so does a cell that holds a word.
+    `thousands` are marks to leave out of numbers. The attribute has those that a cell has shown to be such.
+    """
+
+    def __init__(self, file: Path, places: dict[str, int], shape: tuple[int, int], thousands: str = "") -> None:
+        self.file, self.places, self.matrix = file, places, np.zeros(shape, np.uint8)
+        self._rows, self._thousands = 0, thousands
+        self.thousands = ""
+        self._seen: dict[str, dict[str, tuple[int, str]]] = {sign: {} for sign in _SIGNS}
+
+    @property
+    def words(self) -> dict[str, tuple[int, str]]:
+        """For each column with a cell that is no number, the first such row and cell."""
+        return self._seen["word"]
+
+    def add(self, first: int, tile: pa.Table) -> None:
+        """The tile's rows begin at row `first`."""
+        end = first + tile.num_rows
+        self._rows = max(self._rows, end)
+        for names, cells in self._strips(tile):
+            with np.errstate(over="ignore"):
+                values = self._values(first, names, cells).reshape(len(names), -1)
+                if self.matrix.dtype == np.uint8 and not is_binary(values):
+                    before, self.matrix = self.matrix, np.zeros(self.matrix.shape, np.float32)
+                    self.matrix[: self._rows] = before[: self._rows]
+                places = [self.places[name] for name in names]
+                in_order = places == list(range(places[0], places[-1] + 1))
+                self.matrix[first:end, slice(places[0], places[-1] + 1) if in_order else places] = values.T
+
+    def check_marks(self, text: Sequence[str] = ()) -> None:
+        """Refuse commas and points that could mark thousands, in the columns that are not `text`."""
+        comma, grouped, point = (
+            next(((name, cell) for name, (_, cell) in self._seen[sign].items() if name not in text), None)
+            for sign in _SIGNS[1:]
+        )
+        if grouped and not comma:
+            raise InputError(
+                f"{self.file}: in column {grouped[0]!r}, the comma of {grouped[1]} may mark thousands or decimals. "
+                "Write 1234.5."
+            )
+        if comma and point:
+            raise InputError(
+                f"{self.file}: column {comma[0]!r} has decimal commas ({comma[1]}), so the points in column "
+                f"{point[0]!r} may mark thousands. Save the file without thousands marks, with one decimal mark."
+            )
+
+    def _strips(self, tile: pa.Table) -> Iterator[tuple[Sequence[str], pa.Array]]:
+        """Neighbouring columns of one type, end to end."""
+        step = 1 + _CELLS_AT_ONCE // tile.num_rows
+        wanted = (
+            (name, cells) for name, cells in zip(tile.column_names, tile.columns, strict=True) if name in self.places
+        )
+        for kind, group in groupby(wanted, lambda pair: pair[1].type):
+            same = list(group)
+            for start in range(0, len(same), step):
+                names, columns = zip(*same[start : start + step], strict=True)
+                if not (kind == pa.string() or _is_numeric(kind)):
+                    columns = tuple(map(as_text, columns, (f"{self.file}: column {name!r}" for name in names)))
+                yield names, pa.concat_arrays([chunk for cells in columns for chunk in cells.chunks])
+
+    def _values(self, first: int, names: Sequence[str], cells: pa.Array) -> np.ndarray:
+        if _is_numeric(cells.type):
+            return (cells.cast(pa.int8()) if cells.type == pa.bool_() else cells).to_numpy(zero_copy_only=False)
+        if marks := self._thousands:
+            marked = pc.match_substring_regex(cells, rf"^ *[-+]?[1-9]\d{{0,2}}([{marks}]\d{{3}})+([^{marks}\d]\d*)?$")
+            cells = pc.if_else(marked, pc.replace_substring_regex(cells, f"[{marks}]", ""), cells)
+        try:
+            values, signs = cells.cast(pa.float64()).to_numpy(zero_copy_only=False), {}
+            if not self._seen["point"].keys() >= set(names) and b"." in cells.buffers()[2].to_pybytes():
+                signs["point"] = _flags(pc.match_substring(cells, "."))
+        except pa.ArrowInvalid:
+            coded = pc.fill_null(cells, "").dictionary_encode()
+            distinct, found = _spelled(coded.dictionary)
+            words = pc.utf8_trim_whitespace(coded.dictionary.filter(found["word"]))
+            shown = (own for own, form in _THOUSANDS.items() if _flags(pc.match_substring_regex(words, form)).any())
+            self.thousands = self.thousands or next(shown, "")
+            numbers = coded.indices.to_numpy()
+            values, signs = distinct[numbers], {sign: flags[numbers] for sign, flags in found.items() if flags.any()}
+        for sign, flags in signs.items():
+            flags = flags.reshape(len(names), -1)
+            for column in np.flatnonzero(flags.any(1)).tolist():
+                if names[column] not in self._seen[sign]:
+                    row = int(flags[column].argmax())
+                    self._seen[sign][names[column]] = first + row, cells[column * flags.shape[1] + row].as_py()
+        return values
+
+
+def _spelled(cells: pa.Array) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """The value of each cell in any of the forms, and a flag for each of `_SIGNS`."""
+    text = pc.replace_substring(pc.utf8_lower(pc.utf8_trim_whitespace(cells)), "\N{MINUS SIGN}", "-")
+    plain, comma, hexadecimal, grouped = (_flags(pc.match_substring_regex(text, form)) for form in _FORMS.values())
+    missing, truth = (_flags(pc.is_in(text, pa.array(own))) for own in (MISSING, ["true", "false"]))
+    values = np.where(missing, np.nan, _flags(pc.equal(text, "true")))
+    values[plain | comma] = pc.replace_substring(text.filter(plain | comma), ",", ".").cast(pa.float64())
+    values[hexadecimal] = text.filter(hexadecimal).cast(pa.uint64())
+    word = ~(plain | comma | hexadecimal | missing | truth)
+    point = plain & _flags(pc.match_substring(text, "."))
+    return values, dict(zip(_SIGNS, [word, comma & ~grouped, grouped, point], strict=True))
+
+
+def _flags(cells: pa.Array) -> np.ndarray:
+    return pc.fill_null(cells, False).to_numpy(zero_copy_only=False)
+
+
+def _is_numeric(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind))
+
+
+def _is_coded(cells: pa.ChunkedArray) -> bool:
+    return bool(pa.types.is_dictionary(cells.type))

@@ -1,0 +1,66 @@
+"""`malfit audit`: what is wrong with a data set, in words and as JSON."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from datamodules.audit import Findings, findings
+from datamodules.errors import InputError
+from datamodules.files import write_text
+from datamodules.inert import printable
+from datamodules.tables.features import IdColumns
+from malfit.source import Source
+
+_MOST_LINES = 10
+
+
+def audit(source: Source, out: Path | None) -> str:
+    """The report. `out` gets all findings as JSON."""
+    if out and (out.suffix.lower() != ".json" or out.resolve() == source.input.resolve()):
+        raise InputError(f"{out} must be a .json file, and not the input.")
+    try:
+        samples, ids = source.read(), []
+    except IdColumns as error:
+        ids = list(error.columns)
+        samples = replace(source, drop=[*(source.drop or ()), *ids]).read()
+    if not len(samples.labels):
+        raise InputError(f"{source.input} has no rows to audit.")
+    found = findings(samples)
+    found["giveaways"] |= dict.fromkeys(ids, "is an id: it has another text in nearly every row")
+    if out:
+        write_text(out, json.dumps(found, indent=1) + "\n")
+    return "\n".join(map(printable, _lines(source.input, found)))
+
+
+def _lines(file: Path, found: Findings) -> Iterator[str]:
+    rows, classes, repeats, conflicts = (found[key] for key in ("rows", "classes", "duplicates", "conflicts"))
+    yield f"{file}: {rows:,} rows, {found['features']:,} features"
+    yield from _section("Classes", (f"{name}: {size:,} ({size / rows:.1%})" for name, size in classes.items()))
+    if len(classes) > _MOST_LINES:
+        yield f"  The smallest has {min(classes.values()):,} rows."
+    split = "the data's own split" if repeats["own_split"] else "the hold-out of seed 0"
+    yield ""
+    yield f"Rows that repeat another's features: {repeats['all']:,} ({repeats['all'] / rows:.1%})"
+    if repeats["all"] and repeats["test_rows"]:
+        yield f"  In {split}, {repeats['train']:,} are within training and {repeats['test']:,} within testing."
+        yield f"  {repeats['test_in_train']:,} of {repeats['test_rows']:,} test rows equal a training row."
+    groups = (
+        f"{', '.join(f'{size} {name}' for name, size in group['labels'].items())}; ids {', '.join(group['ids'][:3])}"
+        for group in conflicts["largest"]
+    )
+    yield from _section("Groups of identical rows with different labels", groups, conflicts["groups"])
+    yield from _section("Near-identical names", (f"{one!r} and {other!r}" for one, other in found["similar_names"]))
+    yield from _section("Constant columns", found["constant_columns"])
+    yield from _section("Columns that give the label away", (f"{n!r} {why}" for n, why in found["giveaways"].items()))
+    yield from _section("Months with one class", (f"{month}: {n}" for month, n in found["one_class_months"].items()))
+
+
+def _section(title: str, lines: Iterable[str], count: int | None = None) -> Iterator[str]:
+    listed = list(lines)
+    count = count or len(listed)
+    yield ""
+    yield f"{title}: {count or 'none'}"
+    yield from (f"  {line}" for line in listed[:_MOST_LINES])
+    if count > _MOST_LINES:
+        yield f"  and {count - _MOST_LINES:,} more"
