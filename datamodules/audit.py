@@ -78,13 +78,14 @@ def _test_rows(samples: Samples, rows: Samples) -> np.ndarray:
 
 
 def _repeats(vectors: np.ndarray) -> int:
-    return len(vectors) - len(np.unique(vectors))
+    return len(vectors) - int(np.count_nonzero(np.bincount(vectors)))
 
 
 def _conflicts(rows: Samples, vectors: np.ndarray, classes: np.ndarray) -> Findings:
     """Groups of identical rows that have several labels, the largest first."""
-    count = classes.max() + 1
-    groups = np.flatnonzero(np.bincount(np.unique(vectors * count + classes) // count) > 1)
+    one_class = np.empty(vectors.max() + 1, int)
+    one_class[vectors] = classes
+    groups = np.unique(vectors[classes != one_class[vectors]])
     sizes, largest = np.bincount(vectors)[groups], []
     for group in groups[np.argsort(-sizes, kind="stable")[:_MOST_GROUPS]]:
         own = np.flatnonzero(vectors == group)

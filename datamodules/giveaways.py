@@ -11,7 +11,7 @@ from datamodules.stored_rows import Features
 
 # With fewer rows, in all or outside the largest class, a match could be chance.
 _LEAST_ROWS, _LEAST_OTHERS = 100, 20
-_SCREENED_ROWS = 256
+_SCREENED_ROWS, _FEW_ROWS = 256, 10
 # Numbers drawn at random from a column's range would repeat this often, and ids never do.
 _LEAST_REPEATS = 20
 
@@ -42,7 +42,10 @@ def disguised(space: FeatureSpace, features: Features, labels: np.ndarray) -> It
         if _tells(text_codes(features, places), classes):
             yield name, "the label in disguise: its text alone tells the class of every training row"
     suspects = np.flatnonzero(plain & (sample == of_class[classes[rows]]).all(0))
-    for place, values in _columns(features, suspects[_all_differ(of_class[:, suspects])]):
+    suspects = suspects[_all_differ(of_class[:, suspects])]
+    if len(suspects) and features.dtype == np.uint8 and _has_near_flag(features, classes):
+        return
+    for place, values in _columns(features, suspects):
         if (np.nan_to_num(values, nan=-np.pi) == of_class[classes, place]).all():
             yield column_name(space, place), "the label in disguise: it has one value for each class"
     if features.dtype == np.uint8:
@@ -74,6 +77,13 @@ def _tells(codes: np.ndarray, classes: np.ndarray) -> bool:
     """Whether each code has one class, and that for far more rows than there are codes."""
     distinct = len(np.unique(codes))
     return bool(len(np.unique(codes * (classes.max() + 1) + classes)) == distinct <= len(codes) / 5)
+
+
+def _has_near_flag(flags: Features, classes: np.ndarray) -> bool:
+    """Whether one tells two classes apart in all but a few rows. Another that misses none may then just be strong."""
+    misses = sum((flags[block] != classes[block, None]).sum(0) for block in row_blocks(flags))
+    misses = np.minimum(misses, len(classes) - misses)
+    return bool(((misses > 0) & (misses <= min(_FEW_ROWS, len(classes) / 25))).any())
 
 
 def _all_differ(cells: np.ndarray) -> np.ndarray:

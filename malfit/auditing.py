@@ -22,8 +22,8 @@ def audit(source: Source, out: Path | None) -> str:
     try:
         samples, ids = source.read(), []
     except IdColumns as error:
-        ids = list(error.columns)
-        samples = replace(source, drop=[*(source.drop or ()), *ids]).read()
+        samples, ids = None, list(error.columns)
+    samples = samples or replace(source, drop=[*(source.drop or ()), *ids]).read()
     if not len(samples.labels):
         raise InputError(f"{source.input} has no rows to audit.")
     found = findings(samples)

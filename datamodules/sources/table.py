@@ -124,11 +124,12 @@ def _column(
 
 def _labels(given: np.ndarray, clean: np.ndarray | None) -> tuple[np.ndarray, np.ndarray | None]:
     """Both as numbers or both as names. Among numbers `NA` is no label. An empty clean label agrees with the given."""
-    names = given if clean is None else np.concatenate([given, np.where(clean == "", given, clean)])
+    names = given if clean is None else np.concatenate([given, clean])
     spellings, numbers = np.unique(names, return_inverse=True)
     present = [text for text in spellings.tolist() if text.lower() not in MISSING]
     if len(present) > 1 and as_labels(np.array(present)).dtype.kind != "U":
         spellings = np.where(np.isin(spellings, present), spellings, "")
     usual = {class_key(text): text for text in [*spellings.tolist(), *np.intersect1d(spellings, given).tolist()]}
     both = as_labels(np.array([usual[class_key(text)] for text in spellings.tolist()]))[numbers]
-    return both[: len(given)], None if clean is None else both[len(given) :]
+    given, true = np.split(both, [len(given)])
+    return given, None if clean is None else np.where((spellings == "")[numbers[len(given) :]], given, true)

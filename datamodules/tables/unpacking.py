@@ -27,10 +27,10 @@ def unpacked(file: Path) -> Iterator[IO[bytes]]:
 
 
 def pieces(file: Path) -> Iterator[bytes]:
-    """The content a megabyte at a time, within the limit on its size."""
+    """The content in small pieces, within the limit on its size."""
     size = 0
     with unpacked(file) as stream:
-        while piece := stream.read(2**20):
+        while piece := stream.read(2**16):
             check_unpacked(file, size := size + len(piece))
             yield piece
 

@@ -93,6 +93,16 @@ def test_strong_and_continuous_features_do_not_stop_a_run(tmp_path):
         assert splits_of(tmp_path, column).train.features.shape == (240, 2)
 
 
+def test_a_perfect_flag_passes_only_beside_nearly_perfect_ones(tmp_path):
+    def load(misses):
+        flags = np.c_[Y, Y ^ (np.arange(300) < misses)]
+        return load_splits(resolve(config(*save_npz(tmp_path / "a.npz", {"X": flags, "y": Y}))))
+
+    assert load(3).class_count == 2
+    with pytest.raises(InputError, match="Column '0' is the label"):
+        load(30)
+
+
 def test_only_an_archives_training_rows_are_judged(tmp_path):
     arrays = blobs()
     arrays["X_test"][:, 3] = arrays["y_test"]

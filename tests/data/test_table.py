@@ -151,7 +151,7 @@ def test_spellings_of_dates(tmp_path):
 
 
 def test_labels_in_a_second_file_with_families_and_clean_labels(tmp_path, caplog):
-    (tmp_path / "b.csv").write_text("Id;Class;true\nC;1;0\na;0;\nd;NA;1\nother;1;1\n")
+    (tmp_path / "b.csv").write_text("Id;Class;true\nC;1;0\na;0;NA\nd;NA;1\nother;1;1\n")
     content = "name,size,avclass\na,1,\nb,2,x\nc,3,Agent  Tesla\nd,4,agent tesla\ne,5,agent tesla\n"
     options = {"label": None, "labels": str(tmp_path / "b.csv"), "families": "avclass", "clean_label": "true"}
     samples = read(tmp_path, content, **options)
