@@ -15,12 +15,17 @@ from callbacks.months import History
 from datamodules.flatten import flatten
 
 
-def log_results(folder: Path, settings: Mapping[str, Any], evaluation: Evaluation, history: History | None) -> None:
+def log_results(
+    folder: Path,
+    settings: Mapping[str, Any],
+    metrics: Mapping[str, float],
+    evaluation: Evaluation,
+    history: History | None,
+) -> None:
     """Write the hyper-parameters, the metrics, each class's recall, the run folder's plots, and each month's scores."""
     scores = evaluation.by_class
     recalls = zip(evaluation.splits.names[scores.rows > 0], scores.recall[scores.rows > 0], strict=True)
-    scalars = evaluation.metrics | (history.metrics() if history else {})
-    scalars |= {f"test_recall/{name}": recall for name, recall in recalls}
+    scalars = dict(metrics) | {f"test_recall/{name}": recall for name, recall in recalls}
     values = [Summary.Value(tag=tag, simple_value=value) for tag, value in scalars.items()]
     for name in ["confusion_matrix", *(["months", "confidence"] if history else [])]:
         image = Summary.Image(encoded_image_string=(folder / f"{name}.png").read_bytes())

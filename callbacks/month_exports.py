@@ -26,12 +26,14 @@ def write_months(folder: Path, title: str, name: str, history: History, evaluati
     when = {"month": np.array([p.name for p in periods]), "split": np.array([p.split for p in periods])}
     months = when | scores("f1", "fnr", "fpr") | entries("labels_used", "pseudo_labels")
     sizes = {"rows": np.array([period.rows.stop - period.rows.start for period in periods])}
-    extra = scores("accuracy", *([] if history.splits.detection else ["precision", "recall"]))
+    extra = scores(*dict.fromkeys(["accuracy", *(key for own in history.by_month for key in own if key not in months)]))
+    for rate in dict.fromkeys(rate for entry in history.entries for rate in entry.thresholds):
+        extra[f"threshold_at_{rate}"] = np.array([entry.thresholds.get(rate, np.nan) for entry in history.entries])
     counts = confidence_counts(evaluation)
     _write(folder / "months.csv", months)
     _write(folder / "month_details.csv", when | sizes | extra | entries("note"))
     _write(folder / "confidence.csv", counts)
-    month_plots.save(folder / "months.png", month_plots.by_month(title, {name: [months]}))
+    month_plots.save(folder / "months.png", month_plots.by_month(title, {name: [months | extra]}))
     month_plots.save(folder / "confidence.png", month_plots.densities(title, [counts]))
 
 

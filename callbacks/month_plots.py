@@ -14,7 +14,12 @@ from datamodules.files import atomic
 
 # One run's columns of `months.csv` or `confidence.csv`, with NaN for an empty cell.
 Columns = Mapping[str, np.ndarray]
-_SCORES = {"f1": "F1, %", "fnr": "false negatives, %", "fpr": "false positives, %"}
+_SCORES = {
+    "f1": "F1, %",
+    "fnr": "false negatives, %",
+    "fpr": "false positives, %",
+    "drift": "drift: doubted vectors, %",
+}
 _DENSITIES = [("right", "wrong"), ("true_positive", "true_negative"), ("known_family", "new_family")]
 
 
@@ -26,7 +31,11 @@ def plain(text: object) -> str:
 def by_month(title: str, lines: Mapping[str, Sequence[Columns]]) -> Figure:
     """A panel for each score and a line for each label: the mean of its runs, with a 95% t-interval."""
     runs = [run for same in lines.values() for run in same]
-    names = [name for name in _SCORES if any(np.isfinite(run[name]).any() for run in runs)] or ["f1"]
+    names = [
+        name
+        for name in _SCORES
+        if all(name in run for run in runs) and any(np.isfinite(run[name]).any() for run in runs)
+    ] or ["f1"]
     figure, panels = _row(title, len(names), -(-len(lines) // 3))
     for axes, name in zip(panels, names, strict=True):
         for number, (label, same) in enumerate(lines.items()):

@@ -18,6 +18,7 @@ seed: 0  # decides the split, the noise, the initial weights and the order
 data_dir: ${oc.env:MALFIT_DATA,data}
 cache_dir: ${oc.env:MALFIT_CACHE,null}  # for features made from records or executables; null is the user's cache folder
 labels_per_month: 0  # what the oracle gives a monthly method; unspent labels lapse
+oracle_error: 0.0  # the share of its answers that are wrong
 ckpt_path: null  # a run's checkpoints/last.ckpt, to resume it
 
 # The settings of the MORSE authors' release. A file in conf/recipe/ changes them for the data of its name.

@@ -28,3 +28,11 @@ def unseen(features: Features, known: Features) -> np.ndarray:
     """Flag the rows that equal no row of `known`."""
     dtype = np.result_type(features.dtype, known.dtype)
     return ~np.isin(digests(features, dtype), digests(known, dtype))
+
+
+def replaced(values: np.ndarray, keys: np.ndarray, known: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """A copy of `values`, with one of `others` wherever the key is among the sorted `known`."""
+    places = np.searchsorted(known, keys)
+    found, values = places < np.searchsorted(known, keys, "right"), values.copy()
+    values[found] = others[places[found]]
+    return values

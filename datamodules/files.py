@@ -12,7 +12,7 @@ from pathlib import Path
 from datamodules.errors import InputError
 
 DRAFT = ".partial-"
-_FEATURE_FILE = re.compile(r"\.(npz|parquet|pq|jsonl|csv|tsv)(\.(gz|bz2|xz|zst))?$", re.IGNORECASE)
+_FEATURE_FILE = re.compile(r"\.(npz|parquet|pq|jsonl|csv|tsv|xlsx|xlsm|xls)(\.(gz|bz2|xz|zst|zip))?$", re.IGNORECASE)
 ESCAPED = r"^'(\s*[=+\-@]|['\t\r])"
 _FORMULA = re.compile(r"(?!-\d+(\.\d+)?$)(\s*[=+\-@]|['\t\r])")
 

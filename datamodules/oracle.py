@@ -50,6 +50,23 @@ class Month:
         return self.__hidden[rows[self.__hidden.labels[rows] >= 0]]
 
 
+def shuffled(seed: int, number: int, rows: int) -> tuple[np.random.Generator, np.ndarray]:
+    """A month's random stream, and the order in which a method gets its rows."""
+    rng = np.random.default_rng([seed, 1 + number])
+    return rng, rng.permutation(rows)
+
+
+def with_mistakes(true: Labelled, known: Labelled, rate: float, rng: np.random.Generator) -> Labelled:
+    """Each row has that chance of the label and family of a random `known` row of another class."""
+    labels, families, wrong = true.labels.copy(), true.families.copy(), rng.random(len(true)) < rate
+    for label in np.unique(true.labels[wrong & (true.labels >= 0)]):
+        rows = wrong & (true.labels == label)
+        if len(others := np.flatnonzero(known.labels != label)):
+            donors = rng.choice(others, rows.sum())
+            labels[rows], families[rows] = known.labels[donors], known.families[donors]
+    return Labelled(true.features, labels, families)
+
+
 def family_codes(names: np.ndarray) -> np.ndarray:
     """A number for each name. Numbering them in order would tell a method which other names exist."""
     spellings, numbers = np.unique(names, return_inverse=True)

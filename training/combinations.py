@@ -2,7 +2,7 @@
 
 import logging
 
-from datamodules.errors import InputError, check_whole
+from datamodules.errors import InputError, check_number, check_whole
 from datamodules.raw import BYTES, RAW
 from datamodules.samples import FeatureSpace
 from training.config import Config
@@ -19,6 +19,7 @@ def stages(settings: Config) -> tuple[Config, Config | None]:
     method, learner, name = settings["method"], settings.get("learner"), settings["method"]["name"]
     monthly = settings["data"]["protocol"] == "months"
     check_whole("labels_per_month", settings["labels_per_month"], 0)
+    check_number("oracle_error", settings["oracle_error"], 0, 1)
     if "relabel" not in method:
         if learner or settings["labels_per_month"]:
             key = "learner" if learner else "labels_per_month"

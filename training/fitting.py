@@ -12,7 +12,7 @@ from training.prepared import Prepared
 
 
 def is_classical(method: Config) -> bool:
-    return bool(method["_target_"].startswith("lightning_modules.classical."))
+    return bool(method["_target_"].startswith(("lightning_modules.classical.", "lightning_modules.drift.scouting.")))
 
 
 def fit(job: Prepared) -> Learned:

@@ -86,7 +86,7 @@ def _report(
         from callbacks.month_exports import write_months
 
         write_months(folder, title, settings["method"]["name"], history, evaluation)
-    log_results(folder, settings, evaluation, history)
+    log_results(folder, settings, metrics, evaluation, history)
     write_text(folder / "metrics.json", json.dumps(metrics, indent=1) + "\n")
     print_summary(title, evaluation, metrics)
     log.info("Results are in %s", folder)

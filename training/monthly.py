@@ -15,7 +15,7 @@ from callbacks.month_checkpoint import MonthState, is_first_training
 from callbacks.months import Entry, History
 from callbacks.stopping import StopRequest
 from datamodules.errors import InputError, check_choice
-from datamodules.oracle import Labelled, Month
+from datamodules.oracle import Labelled, Month, shuffled, with_mistakes
 from datamodules.splits import Period, Rows
 from lightning_modules.drift.refitted import Refitted
 from lightning_modules.drift.static import Detector, Static, Update
@@ -33,6 +33,7 @@ _NEEDED = {
     "network": "a neural learner, such as learner=vanilla",
     "encoder": "a neural learner and backbone=encoder",
     "pool": "learner=pool",
+    "committee": "learner=committee",
 }
 
 
@@ -77,7 +78,11 @@ class Loop:
         method, classical = bound_target("method", own)(), fitting.is_classical(first)
         encoder = ["encoder"] if job.settings["backbone"]["name"] == "encoder" and first["name"] != "sift" else []
         if method.needs not in (
-            ["pool"] if first["name"] == "pool" else [None] if classical else [None, "network", *encoder]
+            [first["name"]]
+            if first["name"] in ("pool", "committee")
+            else [None]
+            if classical
+            else [None, "network", *encoder]
         ):
             raise InputError(f"method={later['name']} needs {_NEEDED.get(method.needs, 'another learner')}.")
         if first["name"] == "contrastive" and not (encoder and job.splits.train.families is not None):
@@ -89,7 +94,7 @@ class Loop:
         check_choice("method.relabel", relabel := later["relabel"], ["auto", True, False])
         if relabel == "auto":
             relabel = not classical and first["name"] not in _BELIEVE_LABELS
-        identity = job.identity("method", "learner", "backbone", "seed", "labels_per_month")
+        identity = job.identity("method", "learner", "backbone", "seed", "labels_per_month", "oracle_error")
         identity["trainer.max_epochs"] = job.settings["trainer"]["max_epochs"]
         if later["name"] in ("active", "hi_enc") and not job.settings["labels_per_month"]:
             log.warning("With labels_per_month=0, method=%s never changes its model.", later["name"])
@@ -114,16 +119,19 @@ class Loop:
         return model, history
 
     def _one_month(self, number: int, period: Period, history: History) -> None:
-        job, rng = self.job, np.random.default_rng([self.job.settings["seed"], 1 + number])
-        rows = period.rows.start + rng.permutation(period.rows.stop - period.rows.start)
-        month = Month(number, rng, self._labelled(job.splits.test.select(rows)), job.settings["labels_per_month"])
+        job = self.job
+        rng, order = shuffled(job.settings["seed"], number, period.rows.stop - period.rows.start)
+        hidden = self._labelled(job.splits.test.select(rows := period.rows.start + order))
+        if rate := job.settings["oracle_error"]:
+            hidden = with_mistakes(hidden, self.method.initial, rate, rng.spawn(1)[0])
+        month = Month(number, rng, hidden, job.settings["labels_per_month"])
         update = Update(note="no rows")
         if len(rows):
-            history.chances[rows] = chances = self.method.model.chances(month.features)
+            history.chances[rows] = chances = self.method.chances(month)
             if not np.isfinite(chances).all():
                 raise InputError(f"Training diverged before {period.name}. Lower the learning rate.")
             update = self.method.adapt(month, chances)
-        history.entries.append(Entry(int(month.asked.sum()), update.pseudo_labels, update.note))
+        history.entries.append(Entry(int(month.asked.sum()), **vars(update)))
 
     def _labelled(self, rows: Rows) -> Labelled:
         labels = np.where(rows.labels < self.job.splits.class_count, rows.labels, -1)

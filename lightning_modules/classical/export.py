@@ -8,6 +8,7 @@ from sklearn.ensemble import AdaBoostClassifier, GradientBoostingClassifier, Ran
 from sklearn.tree import DecisionTreeClassifier
 
 from datamodules.errors import InputError
+from lightning_modules.classical.boosters import text_of
 from lightning_modules.classical.predictors import leaf_sums
 
 
@@ -18,7 +19,7 @@ def export(estimator: Any) -> tuple[str, dict[str, np.ndarray]]:
     """
     arrays, count = {"classes": estimator.classes_}, len(estimator.classes_)
     if hasattr(estimator, "booster_"):
-        return "lightgbm", arrays | {"text": np.frombuffer(estimator.booster_.model_to_string().encode(), np.uint8)}
+        return "lightgbm", arrays | {"text": text_of(estimator.booster_)}
     if hasattr(estimator, "coef_"):
         weights, bias = np.zeros((estimator.n_features_in_, count)), np.zeros(count)
         lines = len(estimator.coef_)  # Two classes have one, which scores the second.

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 from sklearn.base import clone
 
 from datamodules.errors import InputError, check_choice, check_number, check_whole
+from lightning_modules.classical.boosters import for_library
 from lightning_modules.classical.export import export
 from lightning_modules.classical.predictors import restore
 from lightning_modules.reweighting import check_beta, class_weights
@@ -54,7 +54,7 @@ class Learner:
         self, features: np.ndarray, given: np.ndarray, classes: int, seed: int, opinion: np.ndarray | None = None
     ) -> tuple[str, dict[str, np.ndarray]]:
         """The model alone, which needs out-of-fold predictions only to select rows."""
-        matrix = _for_library(features)
+        matrix = for_library(features)
         if self.select:
             opinion = self._out_of_fold(features, given, classes, seed) if opinion is None else opinion
             kept = smallest_per_class(-opinion[np.arange(len(given)), given], given, self.kept_share)
@@ -65,7 +65,7 @@ class Learner:
 
     def _out_of_fold(self, features: np.ndarray, given: np.ndarray, classes: int, seed: int) -> np.ndarray:
         opinion, fold = np.zeros((len(given), classes), np.float32), stratified_folds(given, self.folds, seed)
-        matrix = _for_library(features)
+        matrix = for_library(features)
         for number in np.unique(fold):
             model = self._fit_once(matrix[fold != number], given[fold != number], False, seed)
             opinion[fold == number] = restore(*model, classes)(features[fold == number])
@@ -88,9 +88,3 @@ def stratified_folds(labels: np.ndarray, folds: int, seed: int) -> np.ndarray:
     """Each row's fold. Unlike scikit-learn's, it takes classes with fewer rows than folds."""
     order = np.lexsort((np.random.default_rng([seed, 1]).random(len(labels)), labels))
     return np.argsort(order) % folds
-
-
-def _for_library(features: np.ndarray) -> Any:
-    """The libraries widen bytes to floats, so mostly zero 0/1 data goes to them as a sparse matrix."""
-    sparse = features.dtype == np.uint8 and np.count_nonzero(features) < 0.1 * features.size
-    return scipy.sparse.csr_matrix(features).astype(np.float32) if sparse else features.astype(np.float32, copy=False)

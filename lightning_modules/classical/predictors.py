@@ -7,6 +7,8 @@ import numpy as np
 from scipy.special import softmax
 
 from lightning_modules.classical import pool
+from lightning_modules.classical.boosters import open_booster
+from lightning_modules.classical.committee import Committee
 
 Arrays = Mapping[str, np.ndarray]
 Predictor = Callable[[np.ndarray], np.ndarray]
@@ -42,13 +44,7 @@ def _forest(arrays: Arrays) -> Predictor:
 
 
 def _lightgbm(arrays: Arrays) -> Predictor:
-    from lightgbm import Booster
-    from lightgbm.basic import LightGBMError
-
-    try:
-        booster = Booster(model_str=arrays["text"].tobytes().decode())
-    except LightGBMError as error:
-        raise ValueError(error) from error
+    booster = open_booster(arrays["text"])
 
     def predict(features: np.ndarray) -> np.ndarray:
         chances = np.asarray(booster.predict(features))
@@ -61,7 +57,18 @@ def _pool(arrays: Arrays) -> Predictor:
     return lambda features: pool.chances(arrays, features)
 
 
-_KINDS = {"pool": _pool, "linear": _linear, "boosted": _boosted, "forest": _forest, "lightgbm": _lightgbm}
+def _committee(arrays: Arrays) -> Predictor:
+    return Committee(arrays).chances
+
+
+_KINDS = {
+    "committee": _committee,
+    "pool": _pool,
+    "linear": _linear,
+    "boosted": _boosted,
+    "forest": _forest,
+    "lightgbm": _lightgbm,
+}
 
 
 def leaf_sums(arrays: Arrays, features: np.ndarray) -> np.ndarray:

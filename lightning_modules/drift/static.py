@@ -22,10 +22,15 @@ class Detector(Protocol):
 
 @dataclass(frozen=True)
 class Update:
-    """What a month's adaptation did: the pseudo-labels that it kept, and a few words for the log."""
+    """What a month's adaptation did: the pseudo-labels that it kept, and a few words for the log.
+
+    A method may add a measure of the month's drift, and the thresholds that it had fixed for rates of false positives.
+    """
 
     pseudo_labels: int = 0
     note: str = ""
+    drift: float | None = None
+    thresholds: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(kw_only=True)
@@ -51,6 +56,10 @@ class Static:
 
     def begin(self, rng: np.random.Generator) -> None:
         """Runs once, after the first model is trained, and not on resuming."""
+
+    def chances(self, month: Month) -> np.ndarray:
+        """The month's verdicts, as rows x classes probabilities."""
+        return self.model.chances(month.features)
 
     def adapt(self, month: Month, chances: np.ndarray) -> Update:
         """Learn from a month that has been scored, with `chances` as the result."""

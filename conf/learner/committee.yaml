@@ -1,0 +1,3 @@
+# Scout's boosted trees and support vector machine.
+name: committee
+_target_: lightning_modules.drift.scouting.updates.FirstCommittee

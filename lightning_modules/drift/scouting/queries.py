@@ -1,0 +1,66 @@
+"""Scoring a month, and choosing the rows whose labels are worth the most."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from datamodules.duplicates import replaced
+from lightning_modules.classical import similarity
+from lightning_modules.classical.committee import Committee, keys_of
+from lightning_modules.drift.scouting.answers import Beliefs
+
+_SHARPNESS = 4
+_LEAST_COMPARED, _MOST_COMPARED = 600, 2048
+
+
+@dataclass(frozen=True)
+class Review:
+    """A month under one model. `vector` has an entry for each row, and the other arrays for each distinct vector.
+
+    Attributes:
+        odds, priors, doubts: Those of `Views`.
+        drift: The share of vectors with more doubt than all but `USUAL_DRIFT` of the trusted rows have.
+    """
+
+    vector: np.ndarray
+    keys: np.ndarray
+    features: np.ndarray
+    copies: np.ndarray
+    odds: np.ndarray
+    priors: np.ndarray
+    doubts: np.ndarray
+    drift: float
+
+    @classmethod
+    def of(cls, model: Committee, features: np.ndarray) -> "Review":
+        keys, first, vector = np.unique(keys_of(features), return_index=True, return_inverse=True)
+        views = model.views(features := features[first], keys)
+        drift = float((views.doubts > model.arrays["usual"]).mean())
+        return cls(vector, keys, features, np.bincount(vector), views.odds, views.priors, views.doubts, drift)
+
+
+def choose(model: Committee, review: Review, beliefs: Beliefs, rows: np.ndarray, budget: int) -> np.ndarray:
+    """Up to `budget` of these rows, the most wanted first. Of a vector's copies the earliest is taken.
+
+    A vector is worth the wrong verdicts that it is expected to cause, alone and with its likes. Once it is chosen
+    they lose that worth, but for what a wrong answer would leave.
+    """
+    doubts = replaced(review.doubts, review.keys, beliefs.keys, expit(-abs(beliefs.odds)))
+    rows = rows[np.argsort(review.vector[rows], kind="stable")]
+    vectors, starts, left = np.unique(review.vector[rows], return_index=True, return_counts=True)
+    worth = (doubts * review.copies)[vectors]
+    compared, others = np.split(
+        np.argsort(-worth, kind="stable"), [np.clip(3 * budget, _LEAST_COMPARED, _MOST_COMPARED)]
+    )
+    likeness = similarity.among(model.cuts(review.features[vectors[compared]])) ** _SHARPNESS
+    own, kept = worth[compared].astype(np.float32), min(0.6, 3 * beliefs.error)
+    taken, chosen = np.zeros(len(vectors), int), []
+    for _ in range(min(budget, len(compared))):
+        # While answers seem reliable, no vector is paid for twice in a month.
+        allowed = (taken == 0) | ((taken < left) & (not beliefs.are_reliable))
+        best = np.where(allowed[compared], own * np.einsum("ij,j", likeness, own), -1).argmax()
+        chosen.append(starts[compared[best]] + taken[compared[best]])
+        taken[compared[best]] += 1
+        own *= 1 - (1 - kept) * likeness[best]
+    return rows[np.r_[np.array(chosen, int), starts[others]][:budget]]

@@ -1,0 +1,69 @@
+"""Fitting scout's committee, and the check that a new one must pass."""
+
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from lightning_modules.classical.committee import Committee, keys_of
+from lightning_modules.drift.scouting.answers import Beliefs
+from lightning_modules.drift.scouting.core import Core, choose_core
+from lightning_modules.saved_model import Learned
+
+USUAL_DRIFT = 0.05
+_ANSWER_WEIGHT, _COPIES_POWER = 3, 0.3
+_TOLERATED = {"benign": 0.01, "malware": 0.05}
+
+
+class FirstCommittee:
+    """The first model of `scout`. Its arrays carry the core, which `Scout.begin` takes out."""
+
+    def fit(self, features: np.ndarray, given: np.ndarray, classes: int, seed: int) -> Learned:
+        start, rng = time.perf_counter(), np.random.default_rng(seed)
+        core, chances = choose_core(features, given, rng)
+        arrays = fit_committee(core, None, seed).arrays | {f"core/{name}": own for name, own in vars(core).items()}
+        opinion = np.stack([1 - chances, chances], 1).astype(np.float32)
+        return Learned("committee", {}, arrays, opinion, {"train_seconds": time.perf_counter() - start})
+
+
+def fit_committee(core: Core, beliefs: Beliefs | None, seed: int) -> Committee:
+    """Train on the core and the answers, each by how sure it is, and note how the check's rows fare.
+
+    `check_odds` are their log-odds, and `usual` the doubt that `USUAL_DRIFT` of them exceed. Only reliable answers
+    settle their own vector, and count for more where it had many copies.
+    """
+    features, odds, weights = core.features, core.odds, np.ones(len(core.odds))
+    if beliefs:
+        own = ~np.isin(core.keys, beliefs.keys)
+        features, odds = np.concatenate([features[own], beliefs.features]), np.r_[odds[own], beliefs.odds]
+        weights = np.r_[weights[own], _ANSWER_WEIGHT * beliefs.copies ** (_COPIES_POWER * beliefs.are_reliable)]
+    model = Committee.fit(features, odds > 0, weights * np.tanh(odds / 2) ** 2 + 1e-6, (seed + len(odds)) % 2**31)
+    if beliefs and beliefs.are_reliable:
+        model.arrays |= {"answered": beliefs.keys, "beliefs": beliefs.odds}
+    views = model.views(core.check_features, keys_of(core.check_features))
+    usual = np.quantile(views.doubts, [1 - USUAL_DRIFT]) if len(views.doubts) else np.zeros(1)
+    model.arrays |= {"check_odds": views.odds, "usual": usual}
+    return model
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A new committee, and why it must not replace the standing model, or ""."""
+
+    model: Committee
+    objection: str
+
+
+def update(core: Core, beliefs: Beliefs, standing_odds: np.ndarray, seed: int) -> Outcome:
+    """Object if it is wrong on clearly more trusted rows of a class, and on more than chance explains."""
+    model = fit_committee(core, beliefs, seed)
+    old, new = ((odds > 0) != core.check_labels for odds in (standing_odds, model.arrays["check_odds"]))
+    unanswered = ~np.isin(keys_of(core.check_features), beliefs.keys)
+    for label, (name, tolerated) in enumerate(_TOLERATED.items()):
+        rows = unanswered & (core.check_labels == label)
+        before, now = old[rows].sum(), new[rows].sum()
+        if now - before > max(tolerated * rows.sum(), 2 * (old != new)[rows].sum() ** 0.5):
+            return Outcome(
+                model, f"it is wrong on {now} of {rows.sum()} trusted {name} rows, and the standing model on {before}"
+            )
+    return Outcome(model, "")
