@@ -16,8 +16,15 @@ from measuring import TRAIN, measure
 from speed import write_input
 
 METHODS = {
-    "apigraph": ["static", "morph", "active labels_per_month=100", "droidevolver", "droidevolver_pp"],
-    "ember": ["morph labels_per_month=100"],
+    "apigraph": [
+        "static",
+        "morph",
+        "active labels_per_month=100",
+        "scout labels_per_month=50",
+        "droidevolver",
+        "droidevolver_pp",
+    ],
+    "ember": ["morph labels_per_month=100", "scout labels_per_month=100"],
 }
 
 

@@ -57,6 +57,18 @@ def by_month(title: str, lines: Mapping[str, Sequence[Columns]]) -> Figure:
     return figure
 
 
+def by_batch(names: Sequence[str], shares: Columns) -> Figure:
+    """A panel for each series of a state folder's batches."""
+    figure, panels = _row("By batch", len(shares), 4)
+    ticks = range(0, len(names), 1 + len(names) // 12)
+    for axes, (name, values) in zip(panels, shares.items(), strict=True):
+        axes.plot(100 * values, ".-", lw=1)
+        axes.set_xticks(ticks, [plain(names[tick]) for tick in ticks], rotation=45, ha="right")
+        axes.set_title(_SCORES.get(name, f"{name}, %"), fontsize=9)
+        axes.set_ylim(0)
+    return figure
+
+
 def densities(title: str, runs: Sequence[Columns]) -> Figure:
     """The confidence of right and wrong answers (MORPH's Figure 1), and of the groups of its Figure 4."""
     centres, counts = runs[0]["confidence"], {name: sum(run[name] for run in runs) for name in runs[0]}

@@ -28,10 +28,10 @@ _DAMAGE: Any = ValueError, KeyError, EOFError, MemoryError, zipfile.BadZipFile, 
 def read_arrays(
     file: Path, *layouts: Sequence[str], optional: Sequence[str] = (), unread: Sequence[str] = ()
 ) -> dict[str, np.ndarray]:
-    """The arrays of the first layout whose keys are all in the archive, without those in `unread`."""
+    """The arrays of the first layout whose keys are all in the archive, or all; without those in `unread`."""
     with _opened(file) as archive:
         found = list(archive)
-        for keys in layouts:
+        for keys in layouts or [found]:
             if set(keys) <= set(found):
                 wanted = [key for key in [*keys, *optional] if key in found and key not in unread]
                 _check_size(file, archive.zip, wanted)

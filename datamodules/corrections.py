@@ -1,15 +1,14 @@
 """Analysts' corrections, from edited copies of `suspects.csv`."""
 
 import logging
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from datamodules.errors import InputError
 from datamodules.files import existing_file
-from datamodules.folding import class_key, id_key
+from datamodules.folding import class_key, finder, id_key
 from datamodules.inert import printable
 from datamodules.labels import as_labels
 from datamodules.splits import Splits
@@ -36,8 +35,8 @@ def _read(table: Table, splits: Splits) -> Iterator[tuple[int, int, bool]]:
     """Each training row, its class in the file, and whether that is in `corrected` or differs from the data's."""
     if not table.has("corrected") and not table.has("given"):
         raise InputError(f"{table.file} needs a column `corrected`, or the `given` of suspects.csv. {table.listing()}")
-    in_train, in_test = (_finder(side.ids, id_key) for side in (splits.train, splits.test))
-    class_of = _finder(splits.names[: splits.class_count], class_key)
+    in_train, in_test = (finder(side.ids, id_key) for side in (splits.train, splits.test))
+    class_of = finder(splits.names[: splits.class_count], class_key)
     filled, given = (
         table.text(own) if table.has(own) else np.full(table.row_count, "") for own in ("corrected", "given")
     )
@@ -68,12 +67,3 @@ def _read(table: Table, splits: Splits) -> Iterator[tuple[int, int, bool]]:
         raise InputError(f"{table.file} corrects nothing. Change a row's `given`, or fill a new column `corrected`.")
     if skipped:
         log.warning("%d corrections in %s are of test rows, which stay as they are.", skipped, table.file)
-
-
-def _finder(names: np.ndarray, key: Callable[[str], str]) -> Callable[[str], list[int]]:
-    """A function from a cell to the places of that name, or if there are none, of those with the same `key`."""
-    exact, alike = defaultdict(list), defaultdict(list)
-    for place, name in enumerate(names.astype(str).tolist()):
-        exact[name.strip()].append(place)
-        alike[key(name)].append(place)
-    return lambda cell: exact.get(cell.strip()) or alike.get(key(cell), [])

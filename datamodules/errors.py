@@ -4,14 +4,14 @@ import inspect
 import math
 from collections.abc import Callable, Collection, Mapping
 
-from datamodules.inert import printable
+from datamodules.inert import printable_lines
 
 
 class InputError(ValueError):
     """A file or setting cannot be used. The message names it, the cause and the fix."""
 
     def __str__(self) -> str:
-        return "\n".join(map(printable, super().__str__().split("\n")))
+        return printable_lines(super().__str__())
 
 
 def check_number(key: str, value: object, low: float, high: float = math.inf) -> None:

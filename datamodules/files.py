@@ -65,6 +65,13 @@ def atomic(path: Path) -> Iterator[Path]:
         draft.replace(path)
 
 
+def flush(path: Path) -> None:
+    """Wait until a file, or the files of a folder, are on the disk."""
+    for file in path.iterdir() if path.is_dir() else [path]:
+        with file.open("rb+") as stream:
+            os.fsync(stream.fileno())
+
+
 def write_text(path: Path, text: str) -> None:
     """Write UTF-8 text atomically."""
     with atomic(path) as draft:

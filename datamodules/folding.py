@@ -1,6 +1,10 @@
 """When two names count as one."""
 
 import unicodedata
+from collections import defaultdict
+from collections.abc import Callable
+
+import numpy as np
 
 
 def folded(name: str) -> str:
@@ -16,3 +20,12 @@ def class_key(name: str) -> str:
 def id_key(name: str) -> str:
     """For a hash or a path, as any system spells it."""
     return unicodedata.normalize("NFC", name).replace("\\", "/").removeprefix("./").casefold()
+
+
+def finder(names: np.ndarray, key: Callable[[str], str]) -> Callable[[str], list[int]]:
+    """A function from a cell to the places of that name, or if there are none, of those with the same `key`."""
+    exact, alike = defaultdict(list), defaultdict(list)
+    for place, name in enumerate(names.astype(str).tolist()):
+        exact[name.strip()].append(place)
+        alike[key(name)].append(place)
+    return lambda cell: exact.get(cell.strip()) or alike.get(key(cell), [])

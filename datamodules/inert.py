@@ -6,6 +6,10 @@ def printable(name: object) -> str:
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in str(name))
 
 
+def printable_lines(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))
+
+
 def drawable(name: object) -> str:
     """The start of a name, in the letters that every font has."""
     return printable(name).encode("ascii", "backslashreplace").decode()[:22]

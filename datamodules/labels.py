@@ -23,13 +23,18 @@ def as_labels(names: np.ndarray) -> np.ndarray:
     return values[numbers]
 
 
-def benign_class(names: np.ndarray, given: object = None) -> str:
+def malice(name: str) -> int:
+    """1 for a usual name of malware, -1 for one of benign samples, and else 0."""
+    return (folded(name) in _MALWARE) - (folded(name) in _BENIGN)
+
+
+def benign_class(names: np.ndarray, given: object = None, key: str = "data.benign") -> str:
     """Which of two classes is not malware: the one `given`, or as their names say."""
     texts = names.astype(str).tolist()
     if given is not None:
-        check_choice("data.benign", found := next((t for t in texts if folded(t) == folded(str(given))), given), texts)
+        check_choice(key, found := next((t for t in texts if folded(t) == folded(str(given))), given), texts)
         return str(found)
-    ranks = [(folded(text) in _BENIGN) - (folded(text) in _MALWARE) for text in texts]
+    ranks = list(map(malice, texts))
     if ranks[0] == ranks[1]:
-        raise InputError(f"Which of {texts[0]!r} and {texts[1]!r} is not malware? Name it with data.benign=NAME.")
-    return str(texts[ranks[1] > ranks[0]])
+        raise InputError(f"Which of {texts[0]!r} and {texts[1]!r} is not malware? Name it with {key}=NAME.")
+    return str(texts[ranks[1] < ranks[0]])

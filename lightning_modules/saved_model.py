@@ -61,6 +61,7 @@ class Model:
     features: FeatureSpace
     scaler: Scaler
     classifier: Callable[[np.ndarray], np.ndarray]
+    arrays: Mapping[str, np.ndarray]
     transform: "Transform | None" = None
     flag_unknown: Callable[[np.ndarray, float], np.ndarray] | None = None
 
@@ -73,7 +74,7 @@ class Model:
 
         A model of transformed features transforms the rows with its key, unless they are `transformed` already.
         """
-        parts = list(map(self.classifier, self._scaled(features, transformed)))
+        parts = list(map(self.classifier, self.scaled(features, transformed)))
         return np.concatenate([np.empty((0, len(self.classes)), np.float32), *parts])
 
     def unknown(self, features: ArrayLike | StoredRows, rate: float, transformed: bool = False) -> np.ndarray:
@@ -82,10 +83,11 @@ class Model:
         if self.flag_unknown is None:
             raise InputError("Only a model of method=sift can tell an unknown family.")
         return np.concatenate(
-            [np.empty(0, bool), *(self.flag_unknown(rows, rate) for rows in self._scaled(features, transformed))]
+            [np.empty(0, bool), *(self.flag_unknown(rows, rate) for rows in self.scaled(features, transformed))]
         )
 
-    def _scaled(self, features: ArrayLike | StoredRows, transformed: bool) -> Iterator[np.ndarray]:
+    def scaled(self, features: ArrayLike | StoredRows, transformed: bool = False) -> Iterator[np.ndarray]:
+        """The rows as the classifier takes them, a block at a time."""
         transform = None if transformed else self.needed_transform()
         if transform and transform.renamer:
             raise InputError(
@@ -134,7 +136,7 @@ def save_model(folder: Path, learned: Learned, scaler: Scaler, classes: np.ndarr
 
 
 def load_model(folder: str | Path, key: str | Path | None = None) -> Model:
-    """Open a run's `model/` folder, or the run folder that holds it. No code in it is run.
+    """Open a run's folder, its `model/`, or the model in use in a state folder. No code in it is run.
 
     `key` is the key file of a model that was trained on transformed features.
     """
@@ -144,6 +146,8 @@ def load_model(folder: str | Path, key: str | Path | None = None) -> Model:
     if (folder / "fold0" / "model").is_dir():
         raise InputError(f"{folder} has a model for each fold. Name one, such as {folder / 'fold0'}.")
     try:
+        if (folder / "state.json").is_file():
+            folder = folder / "models" / str(int(json.loads((folder / "state.json").read_bytes())["current"]))
         description = json.loads((folder / "model.json").read_bytes())
         if description["format_version"] > FORMAT_VERSION:
             raise ValueError(f"its format, version {description['format_version']}, needs a newer malfit")
@@ -155,7 +159,7 @@ def load_model(folder: str | Path, key: str | Path | None = None) -> Model:
         space = FeatureSpace(**description["features"])
     except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
         raise InputError(f"{folder} cannot be opened as a malfit model: {error}") from error
-    return Model(classes, space, scaler, classifier, _transform(space, key), flag_unknown)
+    return Model(classes, space, scaler, classifier, arrays, _transform(space, key), flag_unknown)
 
 
 def _transform(space: FeatureSpace, key_file: str | Path | None) -> "Transform | None":

@@ -26,13 +26,15 @@ _RAW_AT_ONCE = 256
 class Batch:
     """The lists have an entry for each input, and `features` a row for each that was `read`.
 
-    `transformed` says that the rows have been through the model's transform.
+    `named` says that the paths are the samples' own, and not a file's name and a row's number. `transformed` says
+    that the rows have been through the model's transform.
     """
 
     path: list[str]
     sha256: list[str]
     status: list[str]
     read: list[bool]
+    named: bool
     features: Features
     transformed: bool
 
@@ -62,7 +64,7 @@ class Reader:
             files = list_inputs(same)
             for part in self._extracted(without_outputs(files, out) if out else files):
                 texts = part.path.tolist(), part.sha256.tolist(), part.status.tolist()
-                yield Batch(*texts, (part.sha256 != "").tolist(), *self._after_names(part.X))
+                yield Batch(*texts, (part.sha256 != "").tolist(), True, *self._after_names(part.X))
 
     def _extracted(self, files: Sequence[str]) -> Iterator[Extraction]:
         name, width, rename = self.model.features.name, len(self.model.scaler.used), self._renamer()
@@ -102,6 +104,7 @@ class Reader:
             texts.get("sha256", [""] * count),
             texts.get("status", [Status.OK.value] * count),
             [True] * count,
+            "path" in texts,
             *((features, True) if shared else self._after_names(features)),
         )
 

@@ -6,11 +6,14 @@ import signal
 import sys
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from datamodules.errors import InputError
+from datamodules.inert import printable_lines
 from datamodules.memory import reuse_freed_memory
+from malfit.month.commands import add_steps
 
 
 def main() -> None:
@@ -21,18 +24,25 @@ def main() -> None:
         del sys.argv[1]  # Hydra reads the rest.
         train.main()
         return
-    options = vars(_parser().parse_args())
+    command = parse(sys.argv[1:])
     gc.set_threshold(100_000)  # Imports make many objects that live to the end.
     reuse_freed_memory()
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # So that clean-ups run.
     try:
-        print(options.pop("run")(**options))
+        print(printable_lines(command()))
     except (InputError, OSError) as error:
         sys.exit(f"Error: {error}")
     except KeyboardInterrupt:
         raise SystemExit(130) from None
     finally:
         gc.freeze()
+
+
+def parse(arguments: list[str]) -> Callable[[], str]:
+    """The command that these arguments ask for. It returns its message."""
+    options = vars(_parser().parse_args(arguments))
+    return partial(options.pop("command"), **options)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -43,7 +53,7 @@ def _parser() -> argparse.ArgumentParser:
 
     def command(name: str, run: Callable[..., str], out: str = "", among: Any = commands) -> argparse.ArgumentParser:
         own: argparse.ArgumentParser = among.add_parser(name, help=run.__doc__, description=run.__doc__)
-        own.set_defaults(run=run)
+        own.set_defaults(command=run)
         if out:
             own.add_argument("-o", "--out", type=Path, required=True, help=out)
             own.add_argument("-j", "--jobs", type=_positive, help="cores to use (default: all)")
@@ -57,7 +67,7 @@ def _parser() -> argparse.ArgumentParser:
     vectorize = command("vectorize", _vectorize, "an .npz, which gets X, y, sha256, months and families")
     vectorize.add_argument("files", metavar="JSONL", type=Path, nargs="+", help="plain, .gz, .bz2, .xz or .zst")
     predict = command("predict", _predict, "a CSV of path, sha256, verdict, confidence and status")
-    predict.add_argument("model", metavar="MODEL_DIR", type=Path, help="a run's folder, or its model/")
+    predict.add_argument("model", metavar="MODEL_DIR", type=Path, help="a run's folder, its model/, or a state folder")
     predict.add_argument(
         "paths", metavar="PATH", type=Path, nargs="+", help="executables, folders, .npz, .jsonl or tables"
     )
@@ -65,6 +75,15 @@ def _parser() -> argparse.ArgumentParser:
     predict.add_argument("--id", metavar="COLUMN", help="a table's column of ids, which become the paths")
     about = "answer (unknown) for samples unlike any trained on, and for this share of known ones, such as 0.05"
     predict.add_argument("--unknown-rate", type=float, metavar="RATE", help=about)
+
+    inspect = command("audit", _audit_data)
+    _add_source(inspect)
+    inspect.add_argument("-o", "--out", type=Path, help="also write all findings as JSON")
+    about = "Keep a deployed detector current, month by month, in a state folder."
+    add_steps(
+        commands.add_parser("month", help=about, description=about).add_subparsers(metavar="STEP", required=True),
+        _positive,
+    )
 
     about = "Share a data set without its samples."
     sharing = commands.add_parser("share", help=about, description=about).add_subparsers(metavar="STEP", required=True)
@@ -88,8 +107,14 @@ def _add_source(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--label", help="a table's column of labels; for EMBER records, family takes avclass")
     parser.add_argument("--id", help="a table's column of ids")
     parser.add_argument("--time", help="a table's column of dates")
+    parser.add_argument(
+        "--date-order", choices=["dmy", "mdy", "ymd"], help="where dates such as 03/04/2020 do not tell"
+    )
+    parser.add_argument(
+        "--text", action="append", metavar="COLUMN", help="a column of categories that look like numbers"
+    )
     parser.add_argument("--drop", action="append", metavar="COLUMN", help="another column that is no feature")
-    parser.add_argument("--labels", metavar="TABLE", help="labels for a folder's files, in the place of its subfolders")
+    parser.add_argument("--labels", metavar="TABLE", help="labels by id, for a table's rows or a folder's files")
     parser.add_argument(
         "--features", help="of a folder: ember_v2 (default), morse_1024, bytes, or for images rgb or grey"
     )
@@ -138,6 +163,14 @@ def _predict(out: Path, **options: Any) -> str:
     return f"Wrote {out}: {_listed(predict_to(out=out, **options))}."
 
 
+def _audit_data(out: Path | None, **source: Any) -> str:
+    """Look for duplicates, conflicting labels, and columns that give the label away, before you train."""
+    from malfit.auditing import audit
+    from malfit.source import Source
+
+    return audit(Source(**source), out)
+
+
 def _keygen(out: Path) -> str:
     """Make a secret key, readable by you alone."""
     from datamodules.sharing.keys import Key
@@ -147,14 +180,16 @@ def _keygen(out: Path) -> str:
 
 def _apply(key: Path, out: Path, transform: str | None, changes: list[str], append: bool, **source: Any) -> str:
     """Transform your data with a key, into a set that others can train on."""
-    from malfit.share.commands import Source, apply
+    from malfit.share.commands import apply
+    from malfit.source import Source
 
     return apply(Source(**source), key, out, transform, changes, append)
 
 
 def _audit(key: Path, out: Path | None, transform: str | None, changes: list[str], **source: Any) -> str:
     """Measure what the set made from your data would give away, and the accuracy that it would lose."""
-    from malfit.share.commands import Source, audit
+    from malfit.share.commands import audit
+    from malfit.source import Source
 
     return audit(Source(**source), key, out, transform, changes)
 

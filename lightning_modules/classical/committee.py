@@ -77,10 +77,19 @@ def as_chances(odds: np.ndarray) -> np.ndarray:
     return expit(np.stack([-odds, odds], 1)).astype(np.float32)
 
 
-def fit_trees(features: np.ndarray, labels: np.ndarray, weights: np.ndarray | None, seed: int) -> Any:
-    """A LightGBM booster. On few cells its threads would mostly wait for each other."""
+def fit_trees(
+    features: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray | None,
+    seed: int,
+    watched: tuple[np.ndarray, np.ndarray] | None = None,
+) -> Any:
+    """A LightGBM booster. It stops early once its loss rises on the `watched` features and labels."""
     import lightgbm
 
     matrix = for_library(features)
-    options = _TREES | _FIXED | {"seed": seed, "num_threads": int(matrix.size < _CELLS_FOR_THREADS)}
-    return lightgbm.train(options, lightgbm.Dataset(matrix, labels, weight=weights), _ROUNDS)
+    threads = int(matrix.size < _CELLS_FOR_THREADS)  # On few cells they would mostly wait for each other. 0 is all.
+    options = _TREES | _FIXED | {"seed": seed, "num_threads": threads, "early_stopping_round": 10 if watched else 0}
+    rows = lightgbm.Dataset(matrix, labels, weight=weights)
+    others = [rows.create_valid(for_library(watched[0]), watched[1])] if watched else None
+    return lightgbm.train(options, rows, _ROUNDS, others)

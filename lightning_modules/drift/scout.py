@@ -24,8 +24,8 @@ class Scout(Static):
     _scored: tuple[Committee, Review] = field(init=False)
 
     def begin(self, rng: np.random.Generator) -> None:
-        core = {name: self.model.arrays.pop(name) for name in list(self.model.arrays) if name.startswith("core/")}
-        self.memory = core | {"seed": rng.integers(2**31, size=1), "priors": np.empty(0), "copies": np.empty(0, int)}
+        names = [name for name in self.model.arrays if name.startswith("memory/")]
+        self.memory = {name.removeprefix("memory/"): self.model.arrays.pop(name) for name in names}
 
     def chances(self, month: Month) -> np.ndarray:
         self._scored = (model := Committee(self.model.arrays)), (review := Review.of(model, month.features))

@@ -9,7 +9,7 @@ from datamodules.samples import row_blocks
 from lightning_modules.classical.committee import fit_trees, keys_of
 
 _FOLDS, _SUREST = 3, 0.003
-_CHECKED_SHARE, _MOST_CHECKED = 0.1, 4096
+_CHECKED_SHARE, MOST_CHECKED = 0.1, 4096
 _LEAST_KEPT, _MOST_KEPT = 4096, 32_768
 
 
@@ -37,7 +37,7 @@ def choose_core(features: np.ndarray, labels: np.ndarray, rng: np.random.Generat
 
     checked = np.zeros(len(keys), bool)
     for rows in (np.flatnonzero(believed == label) for label in (0, 1)):
-        checked[rng.permutation(rows)[: int(len(rows) * min(_CHECKED_SHARE, _MOST_CHECKED / len(keys)))]] = True
+        checked[rng.permutation(rows)[: int(len(rows) * min(_CHECKED_SHARE, MOST_CHECKED / len(keys)))]] = True
     need = (expit(expected * (1 - 2 * believed)) * np.tanh(odds / 2) ** 2) ** 0.75 / (1 + sizes[believed]) ** 0.3
     draws = np.flatnonzero(~checked)[np.argsort((rng.exponential(size=len(keys)) / (need + 1e-12))[~checked])]
     kept = np.sort(draws[: np.clip(len(keys) // 4, _LEAST_KEPT, _MOST_KEPT)])
@@ -49,7 +49,8 @@ def _out_of_fold(features: np.ndarray, rows: np.ndarray, labels: np.ndarray, rng
     fold, chances = rng.permutation(len(rows)) % _FOLDS, np.full(len(rows), 0.5)
     for number in range(min(_FOLDS, len(rows)) if len(rows) > 1 else 0):
         fitted, scored = rng.permutation(np.flatnonzero(fold != number))[:_MOST_KEPT], np.flatnonzero(fold == number)
-        trees = fit_trees(features[rows[fitted]], labels[fitted], None, int(rng.integers(2**31)))
+        watched = features[rows[scored[:MOST_CHECKED]]], labels[scored[:MOST_CHECKED]]  # Else they learn wrong labels.
+        trees = fit_trees(features[rows[fitted]], labels[fitted], None, int(rng.integers(2**31)), watched)
         for block in row_blocks(features[: len(scored)]):
             chances[scored[block]] = trees.predict(features[rows[scored[block]]].astype(np.float32, copy=False))
     return chances

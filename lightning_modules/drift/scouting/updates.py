@@ -16,14 +16,22 @@ _TOLERATED = {"benign": 0.01, "malware": 0.05}
 
 
 class FirstCommittee:
-    """The first model of `scout`. Its arrays carry the core, which `Scout.begin` takes out."""
+    """The first model of `scout`. Its arrays carry the first memory, which `Scout.begin` takes out."""
 
     def fit(self, features: np.ndarray, given: np.ndarray, classes: int, seed: int) -> Learned:
         start, rng = time.perf_counter(), np.random.default_rng(seed)
         core, chances = choose_core(features, given, rng)
-        arrays = fit_committee(core, None, seed).arrays | {f"core/{name}": own for name, own in vars(core).items()}
+        arrays = fit_committee(core, None, seed).arrays | {
+            f"memory/{k}": v for k, v in first_memory(core, seed).items()
+        }
         opinion = np.stack([1 - chances, chances], 1).astype(np.float32)
         return Learned("committee", {}, arrays, opinion, {"train_seconds": time.perf_counter() - start})
+
+
+def first_memory(core: Core, seed: int) -> dict[str, np.ndarray]:
+    """See `Scout`."""
+    unanswered = {"seed": np.array([seed]), "priors": np.empty(0), "copies": np.empty(0, int)}
+    return {f"core/{name}": own for name, own in vars(core).items()} | unanswered
 
 
 def fit_committee(core: Core, beliefs: Beliefs | None, seed: int) -> Committee:

@@ -1,0 +1,1 @@
+"""`malfit month`: scout's loop across separate runs, on a state folder."""

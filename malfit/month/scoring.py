@@ -1,0 +1,138 @@
+"""Scoring a batch, and exporting its rows that are worth an analyst's time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from xxhash import xxh3_128
+
+from datamodules.errors import InputError
+from datamodules.files import write_csv
+from datamodules.oracle import shuffled
+from lightning_modules.classical.committee import as_chances
+from lightning_modules.drift.scouting.alarms import thresholds
+from lightning_modules.drift.scouting.queries import Review, choose
+from malfit.batches import Reader
+from malfit.month.knowledge import Knowledge, answered
+from malfit.month.state import Scoring, State
+from malfit.predicting import check_csv_target
+
+
+@dataclass(frozen=True)
+class _Inputs:
+    """The texts have an entry for each input, and the rest a row for each that was `read`. An id may be ""."""
+
+    ids: np.ndarray
+    paths: np.ndarray
+    statuses: np.ndarray
+    read: np.ndarray
+    scaled: np.ndarray
+    chances: np.ndarray | None
+
+
+def score(
+    state: State, paths: Sequence[Path], out: Path | None, name: str | None, id: str | None, jobs: int | None
+) -> str:
+    """Record the batch, unless it is recorded already, and write the verdicts of the model in use."""
+    if out:
+        _check_target(state, out, paths)
+    ledger, inputs, known = state.ledger, _read(state, paths, out, id, jobs), Knowledge.of(state)
+    review, limits = (
+        Review.of(known.committee, inputs.scaled),
+        thresholds(known.past, known.beliefs, known.committee, known.core),
+    )
+    own, keys = as_chances(review.odds[review.vector]), review.keys[review.vector]
+    chances = own if inputs.chances is None else inputs.chances
+
+    digest = xxh3_128(keys.tobytes() + "\0".join(inputs.ids.tolist()).encode("utf-8", "surrogatepass")).hexdigest()
+    number = 1 + [*(batch.digest for batch in ledger.batches), digest].index(digest)
+    ids = np.where(
+        inputs.ids == "", np.strings.add(f"batch{number}-row", np.arange(len(inputs.ids)).astype(str)), inputs.ids
+    )
+    _check_ids(ids[inputs.read], keys)
+    flagged, verdicts = chances[:, 1] > 0.5, np.array(ledger.classes)
+    if out:
+        found = {"verdict": verdicts[flagged.astype(int)], "confidence": chances.max(1).astype(float).round(6)}
+        found |= {f"alarm_at_{rate}": (own[:, 1] > limit).astype(int) for rate, limit in limits.items()}
+        columns = {key: _spread(column, inputs.read) for key, column in found.items()}
+        write_csv(
+            out, {"id": ids.tolist(), "path": inputs.paths.tolist()} | columns | {"status": inputs.statuses.tolist()}
+        )
+    unread = f" {(~inputs.read).sum()} inputs could not be read." * (not inputs.read.all())
+    result = (
+        f"model {ledger.current} flags {flagged.sum()} of {len(keys)} samples. Drift is {review.drift:.1%}.{unread}"
+    )
+    if number <= len(ledger.batches):
+        return f"This is batch {number} again, and is not recorded twice: {result}"
+    arrays = {key: getattr(review, key) for key in ("vector", "keys", "features", "copies", "odds", "priors")}
+    state.write(f"batches/{number}", arrays | {"ids": ids[inputs.read], "paths": inputs.paths[inputs.read]})
+    name = name or paths[0].resolve().name.split(".")[0]
+    ledger.batches.append(Scoring(name, digest, ledger.current, len(keys), int(flagged.sum()), review.drift, limits))
+    return state.commit(f"Batch {number} ({name}): {result}")
+
+
+def export(state: State, out: Path, budget: int, batch: int | None) -> str:
+    """Write the queries. Samples that have an answer are left out."""
+    ledger, number = state.ledger, batch or len(state.ledger.batches)
+    if not 0 < number <= len(ledger.batches):
+        raise InputError(
+            f"{len(ledger.batches)} batches are scored. Run `malfit month score` first, or name one of them."
+        )
+    _check_target(state, out, [])
+    if out.exists():
+        raise InputError(f"{out} exists, and may hold answers. Name a new file.")
+    known, stored, done = Knowledge.of(state), state.read(f"batches/{number}"), answered(state)
+    review = replace(Review.of(known.committee, stored["features"]), vector=stored["vector"], copies=stored["copies"])
+    order = shuffled(ledger.seed, ledger.months_before + number - 1, len(review.vector))[1]
+    samples = zip(stored["ids"][order].tolist(), review.keys[review.vector[order]].tolist(), strict=True)
+    waiting = {sample: row for sample, row in zip(samples, order.tolist(), strict=True) if sample not in done}
+    rows = choose(known.committee, review, known.beliefs, np.array(list(waiting.values()), int), budget)
+    columns = {
+        "id": stored["ids"][rows],
+        "label": np.full(len(rows), ""),
+        "batch": np.full(len(rows), number),
+        "path": stored["paths"][rows],
+        "copies": review.copies[review.vector[rows]],
+        "chance_of_malware": as_chances(review.odds[review.vector[rows]])[:, 1].astype(float).round(3),
+    }
+    write_csv(out, {key: column.tolist() for key, column in columns.items()})
+    return f"Wrote {len(rows)} samples of batch {number} to {out}. Fill `label` with {' or '.join(ledger.classes)}."
+
+
+def _read(state: State, paths: Sequence[Path], out: Path | None, id: str | None, jobs: int | None) -> _Inputs:
+    ids, names, statuses, read, scaled, chances = [], [], [], [], [], []
+    for batch in Reader(state.model, jobs, id).batches(paths, out):
+        ids += (
+            batch.path
+            if id and batch.named
+            else [own or path * batch.named for own, path in zip(batch.sha256, batch.path, strict=True)]
+        )
+        names += batch.path
+        statuses += batch.status
+        read += batch.read
+        scaled += list(state.guide.scaled(batch.features))
+        if state.is_guided:
+            malware = state.malware_in(state.model)
+            chances.append(state.model.predict_proba(batch.features)[:, [1 - malware, malware]])
+    if not any(read):
+        raise InputError(f"No sample could be read from {', '.join(map(str, paths[:3]))}.")
+    own = np.concatenate(chances) if chances else None
+    return _Inputs(np.array(ids), np.array(names), np.array(statuses), np.array(read), np.concatenate(scaled), own)
+
+
+def _check_target(state: State, out: Path, inputs: Sequence[Path]) -> None:
+    check_csv_target(out, inputs)
+    if out.suffix.lower() != ".csv" and out.resolve().is_relative_to(state.folder.resolve()):
+        raise InputError(f"{out} is in the state folder. Write to a .csv file, or elsewhere.")
+
+
+def _check_ids(ids: np.ndarray, keys: np.ndarray) -> None:
+    _, first, number = np.unique(ids, return_index=True, return_inverse=True)
+    if len(odd := ids[keys != keys[first][number]]):
+        raise InputError(f"Rows with different features have the id {str(odd[0])!r}, so an answer would be ambiguous.")
+
+
+def _spread(column: np.ndarray, read: np.ndarray) -> list[object]:
+    cells = iter(column.tolist())
+    return [next(cells) if own else None for own in read.tolist()]

@@ -1,0 +1,270 @@
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import drifting, launcher, malfit_command, read_csv, save_months, train
+
+import malfit
+from datamodules.errors import InputError
+from malfit.cli import parse
+from malfit.month.state import opened
+
+ARRAYS = drifting(months=6)
+ARRAYS["X"][1::7] = ARRAYS["X"][::7][: len(ARRAYS["X"][1::7])]  # Copies, some of them with another label.
+NAMES = np.array(["benign", "malware"])
+
+
+def month(*arguments):
+    return parse(["month", *map(str, arguments)])()
+
+
+def write(name, rows, header="id,label"):
+    Path(name).write_text("\n".join([header, *(",".join(map(str, row)) for row in rows)]))
+    return name
+
+
+def batch(number):
+    rows = ARRAYS["X"][200 * number : 200 * number + 200]
+    np.savez(f"m{number}.npz", X=rows, sha256=[f"s{200 * number + row}" for row in range(200)])
+    return f"m{number}.npz"
+
+
+def truth(ids):
+    return [(own, NAMES[ARRAYS["y"][int(own[1:])]]) for own in ids]
+
+
+def queries(name, *options):
+    month("export", "lab", "-o", name, *options)
+    return [line["id"] for line in read_csv(Path(name))]
+
+
+def ledger():
+    return json.loads(Path("lab/state.json").read_text())
+
+
+def files():
+    return {path: path.read_bytes() for path in Path("lab").rglob("*") if path.is_file()}
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    """Scout after its first later month, and the options of that run."""
+    folder = tmp_path_factory.mktemp("run")
+    options = [*save_months(folder / "all.npz", ARRAYS | {"y": NAMES[ARRAYS["y"]]}), "method=scout", "seed=4"]
+    train(folder, *options, "labels_per_month=12", "data.test_months=2020-03")
+    return folder, options
+
+
+@pytest.fixture
+def lab(run, tmp_path, monkeypatch):
+    """The working folder has a state with one scored batch."""
+    monkeypatch.chdir(tmp_path)
+    month("start", "lab", run[0])
+    month("score", "lab", batch(3), "-o", "v3.csv")
+
+
+def test_it_gives_the_predictions_of_the_experiment(run, lab):
+    train(Path("whole"), *run[1], "labels_per_month=12")
+    for number in (3, 4):
+        month("import", "lab", write(f"a{number}.csv", truth(queries(f"q{number}.csv", "-n", 12))[::-1]))
+        month("update", "lab")
+        month("score", "lab", batch(number + 1), "-o", f"v{number + 1}.csv")
+    own = [(line["verdict"], line["confidence"]) for n in (3, 4, 5) for line in read_csv(Path(f"v{n}.csv"))]
+    assert own == [(line["predicted"], line["confidence"]) for line in read_csv(Path("whole/predictions.csv"))[200:]]
+    for scoring, line in zip(ledger()["batches"], read_csv(Path("whole/month_details.csv"))[1:], strict=True):
+        expected = [float(line[key]) for key in ("drift", "threshold_at_0.1%", "threshold_at_1%")]
+        assert [scoring["drift"], *scoring["thresholds"].values()] == pytest.approx(expected, abs=1e-6)
+    assert malfit.load("lab").predict(ARRAYS["X"][1000:]).tolist() == [verdict for verdict, _ in own[400:]]
+    assert "Model 2 is in use" in month("status", "lab", "-o", "status.png") and Path("status.png").stat().st_size
+    month("status", "lab", "-o", "status.csv")
+    assert int(read_csv(Path("status.csv"))[2]["alarms_at_1%"]) == sum(
+        int(x["alarm_at_1%"]) for x in read_csv(Path("v5.csv"))
+    )
+
+
+def test_answers_may_be_partial_late_corrected_and_withdrawn(lab):
+    asked = queries("q.csv", "-n", 6)
+    part = write("part.csv", [*truth(asked[:3]), *((own, "") for own in asked[3:])])
+    assert "3 new, 3 left blank" in month("import", "lab", part)
+    assert not set(queries("more.csv", "-n", 200)) & set(asked[:3])
+    month("score", "lab", batch(4))
+    assert "3 new, 3 unchanged" in month("import", "lab", write("late.csv", truth(asked)))
+    row = ARRAYS["X"][[int(asked[0][1:])]]
+    for number, name in enumerate([NAMES[1 - ARRAYS["y"][int(asked[0][1:])]], truth(asked)[0][1]]):
+        assert "1 corrected" in month("import", "lab", write(f"fix{number}.csv", [(asked[0], name)]))
+        month("update", "lab")
+        assert malfit.load("lab").predict(row) == [name]
+    assert "6 withdrawn" in month("import", "lab", "q.csv", "--withdraw")
+    month("update", "lab")
+    assert np.array_equal(*(malfit.load(own).predict_proba(ARRAYS["X"]) for own in ("lab", "lab/models/0")))
+
+
+def test_doing_a_thing_twice_changes_nothing(lab):
+    month("import", "lab", write("a.csv", [("s600", "benign")]))
+    month("import", "lab", write("b.csv", [("s600", "malware")]))
+    month("update", "lab")
+    before = files()
+    assert "imported before" in month("import", "lab", shutil.copy("a.csv", "copy.csv"))
+    assert "changes nothing" in month("import", "lab", write("c.csv", [("S600", "Malicious")]))
+    assert "batch 1 again" in month("score", "lab", "m3.npz")
+    assert "No answer has been imported" in month("update", "lab")
+    assert files() == before
+    assert "1 corrected" in month("import", "lab", "a.csv", "--again")
+
+
+def test_answers_as_a_spreadsheet_saves_them(lab):
+    Path("a.csv").write_bytes(
+        b"\xef\xbb\xbfMarch queue\r\n\r\nID; Label ;batch\r\ns600; BENIGN ;1,0\r\n;;\r\ns602;?;1\r\n"
+    )
+    assert "1 new, 1 left blank" in month("import", "lab", "a.csv")
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ([("s600", "benign"), ("s9999", "benign")], "no scored sample has the id 's9999'"),
+        ([("s600", "benign"), ("s602", "unsure")], "'unsure' is neither benign nor malware"),
+        ([("s600", "benign"), ("s600", "malware")], "two labels"),
+        ([("s600", "")], "has no answers"),
+    ],
+)
+def test_a_bad_file_counts_for_nothing(lab, rows, message):
+    before = files()
+    with pytest.raises(InputError, match=message):
+        month("import", "lab", write("a.csv", rows))
+    assert files() == before
+
+
+def test_ids_that_return_in_another_batch_are_not_confused(lab):
+    np.savez("other.npz", X=ARRAYS["X"][:200], sha256=np.load("m3.npz")["sha256"])
+    month("score", "lab", "other.npz")
+    with pytest.raises(InputError, match="column `batch`"):
+        month("import", "lab", write("a.csv", [("s600", "benign")]))
+    both = write("b.csv", [("s600", "benign", 1), ("s600", "malware", 2)], "id,label,batch")
+    assert "2 new" in month("import", "lab", both)
+
+
+def test_a_harmful_update_is_refused_and_any_can_be_rolled_back(lab):
+    for number in (2, 4, 5):
+        month("score", "lab", batch(number))
+    month(
+        "import",
+        "lab",
+        write("bad.csv", [(f"s{row}", NAMES[1 - ARRAYS["y"][row]]) for row in range(400, 1200) if row % 7 != 1]),
+    )
+    with pytest.raises(InputError, match="not promoted"):
+        month("update", "lab")
+    assert ledger()["current"] == 0
+    month("import", "lab", write("good.csv", truth(f"s{row}" for row in range(400, 1200))))
+    assert "Model 2 has passed" in month("update", "lab")
+    assert "to model 0" in month("rollback", "lab")
+    month("score", "lab", "m3.npz", "-o", "again.csv")
+    assert [x["confidence"] for x in read_csv(Path("again.csv"))] == [x["confidence"] for x in read_csv(Path("v3.csv"))]
+    with pytest.raises(InputError, match="never in use"):
+        month("rollback", "lab", "--to", 1)
+    assert len(month("history", "lab").splitlines()) == 10
+
+
+def test_nothing_is_written_over(run, lab):
+    queries("q.csv")
+    for arguments, message in [
+        (["export", "lab", "-o", "q.csv"], "may hold answers"),
+        (["score", "lab", "m3.npz", "-o", "lab/state.json"], "in the state folder"),
+        (["start", "lab", run[0]], "state folder already"),
+        (["start", ".", run[0]], "not empty"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            month(*arguments)
+
+
+def test_a_second_process_is_refused(lab):
+    with opened(Path("lab")):
+        second = malfit_command("month", "status", "lab")
+    assert second.returncode == 1 and "Another process is using lab" in second.stderr
+
+
+KILLER = """
+import os, signal, sys
+import lightgbm, malfit.month.importing, malfit.month.updating
+from malfit.cli import parse
+
+def changes(event, arguments):
+    return event in ("os.rename", "os.rmdir") or (event == "open" and arguments[2] & 3)
+
+parse(["month", "export", "lab", "-o", "loads-the-kernels.csv"])()
+for number in range(1, 200):
+    if not os.fork():
+        os.system(f"cp -r lab lab{number}")
+        left = iter(range(number - 1, -999, -1))
+        sys.addaudithook(lambda *own: changes(*own) and not next(left) and os.kill(os.getpid(), signal.SIGKILL))
+        parse(["month", "import", f"lab{number}", "b.csv"])()
+        parse(["month", "update", f"lab{number}"])()
+        os._exit(0)
+    if not (status := os.wait()[1]):
+        sys.exit(print(number))
+    assert status == signal.SIGKILL
+"""
+
+
+@pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs fork")
+def test_killed_before_any_write_it_opens_at_the_last_promoted_model(lab):
+    month("import", "lab", write("a.csv", truth(["s600", "s602"])))
+    write("b.csv", truth(["s603"]))
+    environment = os.environ | {"OMP_NUM_THREADS": "1"}
+    last = int(subprocess.run([sys.executable, "-c", KILLER], check=True, capture_output=True, env=environment).stdout)
+    models, stages = [malfit.load(own).predict_proba(ARRAYS["X"][:50]) for own in ("lab", f"lab{last}")], []
+    for folder in (f"lab{number}" for number in range(1, last + 1)):
+        text = month("status", folder)
+        stages.append((int(text.split()[1]), int(text.splitlines()[1].split()[0])))
+        assert np.array_equal(malfit.load(folder).predict_proba(ARRAYS["X"][:50]), models[stages[-1][0]])
+        month("import", folder, "b.csv")
+        month("update", folder)
+        assert np.array_equal(malfit.load(folder).predict_proba(ARRAYS["X"][:50]), models[1])
+        assert not list(Path(folder).rglob(".partial-*"))
+    assert last > 15 and stages == sorted(stages) and set(stages) == {(0, 2), (0, 3), (1, 3)}
+
+
+def test_it_starts_from_another_methods_model_and_reads_tables(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    header, words = "app,a,b,c,d,e,f,g,h,kind", np.array(["good", "bad"])
+    lines = [[f"=app{n}", *row, words[y]] for n, (row, y) in enumerate(zip(ARRAYS["X"], ARRAYS["y"], strict=True))]
+    options = ["data=table", f"data.path={write('old.csv', lines[:400], header)}", "data.label=kind", "data.id=app"]
+    train(Path("run"), *options, "method=logistic_regression")
+    with pytest.raises(InputError, match="--data PATH"):
+        Path("old.csv").rename("moved.csv"), month("start", "lab", "run")
+    month("start", "lab", "run/model", "--data", "moved.csv")
+    month("score", "lab", write("new.csv", lines[1000:], header), "--id", "app", "-o", "v.csv")
+    assert [line["verdict"] for line in read_csv(Path("v.csv"))] == [
+        v.verdict for v in malfit.predict("run", "new.csv")
+    ]
+    asked = queries("q.csv", "-n", 30)
+    assert asked[0].startswith("'=app")
+    month("import", "lab", write("a.csv", [(own, words[ARRAYS["y"][int(own[5:])]]) for own in asked]))
+    month("update", "lab")
+    old, new = (
+        (malfit.load(own).predict(ARRAYS["X"][1000:]) == words[ARRAYS["y"][1000:]]).mean() for own in ("run", "lab")
+    )
+    assert new > old
+
+
+def test_it_scores_executables(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for folder, name in [("old/benign", "t32.exe"), ("old/malware", "w64.exe"), ("new", "t64.exe")]:
+        Path(folder).mkdir(parents=True)
+        for number in range(6):
+            Path(folder, f"{number}.exe").write_bytes(launcher(name) + bytes(number))
+    Path("new/gone.exe").symlink_to("nowhere")
+    train(Path("run"), "data=files", "data.path=old", "method=decision_tree")
+    month("start", "lab", "run")
+    assert "of 6 samples" in month("score", "lab", "new", "-j", 1, "-o", "v.csv")
+    assert [line["status"] for line in read_csv(Path("v.csv"))] == ["ok"] * 6 + ["unreadable"]
+    (sha256,) = queries("q.csv", "-n", 1)
+    assert len(sha256) == 64 and "1 new" in month(
+        "import", "lab", write("a.csv", [(sha256, "benign")], "sha256,answer")
+    )
