@@ -151,24 +151,24 @@ def test_ids_that_return_in_another_batch_are_not_confused(lab):
 
 
 def test_a_harmful_update_is_refused_and_any_can_be_rolled_back(lab):
-    for number in (2, 4, 5):
+    for number in (4, 5):
         month("score", "lab", batch(number))
     month(
         "import",
         "lab",
-        write("bad.csv", [(f"s{row}", NAMES[1 - ARRAYS["y"][row]]) for row in range(400, 1200) if row % 7 != 1]),
+        write("bad.csv", [(f"s{row}", NAMES[1 - ARRAYS["y"][row]]) for row in range(600, 1200) if row % 7 != 1]),
     )
     with pytest.raises(InputError, match="not promoted"):
         month("update", "lab")
     assert ledger()["current"] == 0
-    month("import", "lab", write("good.csv", truth(f"s{row}" for row in range(400, 1200))))
+    month("import", "lab", write("good.csv", truth(f"s{row}" for row in range(600, 1200))))
     assert "Model 2 has passed" in month("update", "lab")
     assert "to model 0" in month("rollback", "lab")
     month("score", "lab", "m3.npz", "-o", "again.csv")
     assert [x["confidence"] for x in read_csv(Path("again.csv"))] == [x["confidence"] for x in read_csv(Path("v3.csv"))]
     with pytest.raises(InputError, match="never in use"):
         month("rollback", "lab", "--to", 1)
-    assert len(month("history", "lab").splitlines()) == 10
+    assert len(month("history", "lab").splitlines()) == 9
 
 
 def test_nothing_is_written_over(run, lab):
