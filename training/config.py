@@ -5,8 +5,9 @@ import json
 import pkgutil
 import re
 from collections.abc import Callable
+from dataclasses import fields
 from functools import partial
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -14,6 +15,7 @@ from omegaconf.errors import OmegaConfBaseException
 from datamodules.errors import InputError, check_arguments
 
 Config = dict[str, Any]
+Fields = TypeVar("Fields")
 
 
 def resolve(cfg: DictConfig) -> Config:
@@ -46,6 +48,11 @@ def bound_target(group: str, options: Config) -> Callable[..., Any]:
         raise InputError(f"{group}._target_={options['_target_']} cannot be imported: {error}") from error
     check_arguments(group, target, arguments)
     return partial(target, **arguments)
+
+
+def filled(kind: type[Fields], options: Config) -> Fields:
+    """A dataclass from the options that it has fields for."""
+    return kind(**{field.name: options[field.name] for field in fields(cast(Any, kind))})
 
 
 def digest(value: object) -> str:

@@ -4,7 +4,6 @@ import logging
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import fields
 from typing import Any
 
 import torch
@@ -26,7 +25,7 @@ from lightning_modules.drift.network import Network
 from lightning_modules.replicas import Replicas
 from lightning_modules.saved_model import Learned
 from lightning_modules.settings import Settings
-from training.config import Config, bound_target
+from training.config import Config, bound_target, filled
 from training.hardware import set_cpu_precision
 from training.prepared import Prepared
 from training.ranks import Place, lead_job
@@ -83,7 +82,7 @@ def open_network(
         classes, device = job.splits.class_count, trainers.device(place)
         backbone = backbones.build(spec, job.scaler.width, classes)
         set_cpu_precision(backbone, trainers.precision if trainers.on_cpu else "32").to(device)
-        shared = Settings(**{field.name: settings["method"][field.name] for field in fields(Settings)})
+        shared = filled(Settings, settings["method"])
 
         def fit(method: Method) -> None:
             """The callback is new each time: Lightning ties it to the method, which would outlive its month."""
@@ -114,8 +113,8 @@ def build_method(settings: Config, data: TrainingRows, cpu_precision: str = "32"
         return set_cpu_precision(network, cpu_precision)
 
     check_whole("trainer.max_epochs", epochs := settings["trainer"]["max_epochs"], 1)
-    own = {key: value for key, value in settings["method"].items() if key != "name"}
-    shared = Settings(**{field.name: own.pop(field.name) for field in fields(Settings)})
+    shared = filled(Settings, settings["method"])
+    own = {key: value for key, value in settings["method"].items() if key not in ("name", *vars(shared))}
     create = bound_target("method", own)
     torch.manual_seed(settings["seed"])
     return create(Task(data, new_backbone, shared, epochs, settings["seed"]))

@@ -4,7 +4,7 @@ import inspect
 import logging
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
@@ -21,7 +21,7 @@ from datamodules.raw import BYTES, RAW
 from datamodules.samples import row_blocks
 from datamodules.scaling import Scaler
 from datamodules.splits import Splits
-from training.config import Config, bound_target, digest
+from training.config import Config, bound_target, digest, filled
 
 log = logging.getLogger(__name__)
 
@@ -90,8 +90,7 @@ def load_splits(settings: Config, books: Path | None = None, rename: Callable[..
     """Read the source, only once in a sweep, and apply the protocol. `rename` is done to EMBER records."""
     data = settings["data"]
     check_whole("seed", settings["seed"], 0, 2**32 - 1)
-    protocol = Protocol(**{field.name: data[field.name] for field in fields(Protocol)})
-    calendar = Calendar(**{field.name: data[field.name] for field in fields(Calendar)})
+    protocol, calendar = filled(Protocol, data), filled(Calendar, data)
     read = bound_target("data.reader", data["reader"])
     if rename and "rename" not in inspect.signature(read).parameters:
         raise InputError(

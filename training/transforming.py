@@ -1,7 +1,7 @@
 """`transform=`: the same split as without it, with its features transformed."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,17 +11,12 @@ from datamodules.sharing.keys import Key
 from datamodules.sharing.transform import Renamer, Settings, Transform, renamer
 from datamodules.splits import Splits
 from datamodules.stored_rows import Features, StoredRows, stored
-from training.config import Config
-
-
-def settings_of(config: Config) -> Settings:
-    """From the `transform` config."""
-    return Settings(**{field.name: config[field.name] for field in fields(Settings)})
+from training.config import Config, filled
 
 
 def transformed(config: Config, seed: int, load: Callable[[Renamer | None], Splits]) -> tuple[Splits, Splits]:
     """The splits before and after. `load` reads and splits the data, doing that to its records first."""
-    settings, study = settings_of(config), config["key_file"] is None
+    settings, study = filled(Settings, config), config["key_file"] is None
     key = Key.for_study(seed) if study else Key.load("transform.key_file", config["key_file"])
     check_choice("transform.test", config["test"], ["same", "other_key", "other_window", "untransformed"])
     plain = load(renamer(settings, key))

@@ -9,6 +9,7 @@ from datamodules.sharing.transform import Settings, Transform
 from lightning_modules.augment import Marginals
 from lightning_modules.backbones.mlp import MLP
 from lightning_modules.classical import similarity
+from lightning_modules.classical.committee import Committee
 from lightning_modules.cpu.adam import Adam
 from training.hardware import choose_precision, set_cpu_precision
 
@@ -21,11 +22,9 @@ def main() -> None:
             rows = Marginals(torch.eye(128, dtype=dtype), seed=0).views((torch.arange(8), 0.1))
             network(rows).sum().backward()
         Adam(network.parameters()).step()
-    flags = np.eye(8, dtype=np.float32)
-    similarity.margins(
-        bits := similarity.Cuts.fit(flags)(flags), bits, similarity.fit_machine(bits, flags[0], flags[1])
-    )
-    similarity.among(bits)
+    for flags in np.eye(8, dtype=np.uint8), np.eye(8, dtype=np.float32):
+        (committee := Committee.fit(flags, flags[0], np.ones(8), 0)).chances(flags)
+        similarity.among(committee.cuts(flags))
     list(vectors([__file__], MORSE, 1, None))
     transform = Transform(Settings(), Key.for_study(0), "npz", 2)
     transform(np.ones((2, 2), np.float32))

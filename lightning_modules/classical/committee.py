@@ -10,7 +10,8 @@ from scipy.special import expit
 
 from datamodules.duplicates import digests, replaced
 from lightning_modules.classical import similarity
-from lightning_modules.classical.boosters import for_library, open_booster, text_of
+from lightning_modules.classical.matrices import for_library
+from lightning_modules.classical.trees import from_booster, leaf_sums
 
 _TREES = {"num_leaves": 31, "learning_rate": 0.25, "feature_fraction": 0.5, "min_data_in_leaf": 10, "lambda_l2": 1}
 _FIXED = {"objective": "binary", "deterministic": True, "force_row_wise": True, "verbose": -1}
@@ -32,7 +33,7 @@ class Committee:
     """`arrays` are its saved form. For a vector in `answered`, `beliefs` stands in the place of both members."""
 
     def __init__(self, arrays: Mapping[str, np.ndarray]) -> None:
-        self.arrays, self.booster = dict(arrays), open_booster(arrays["text"])
+        self.arrays = dict(arrays)
         self.cuts = similarity.Cuts(arrays["columns"], arrays["cuts"], arrays["below"])
         if arrays["support"].shape != (arrays["weights"].size, self.cuts.words) or arrays["support"].dtype != np.int64:
             raise ValueError("its support rows are damaged")
@@ -46,21 +47,18 @@ class Committee:
             signed = similarity.fit_machine(bits, labels, _COST * weights)
         machine = vars(cuts) | {"support": bits[signed != 0], "weights": signed[signed != 0]}
         known = {"answered": np.empty(0, np.uint64), "beliefs": np.empty(0)}
-        return cls({"classes": np.arange(2), "text": text_of(trees.result())} | machine | known)
+        return cls(from_booster(trees.result()) | machine | known)
 
     def views(self, features: np.ndarray, keys: np.ndarray) -> Views:
         """`keys` are the rows' `keys_of`."""
         with ThreadPoolExecutor(1) as thread:
-            job = thread.submit(self._by_trees, features)
+            job = thread.submit(leaf_sums, self.arrays, features)
             margins, nearest = similarity.margins(self.cuts(features), self.arrays["support"], self.arrays["weights"])
-        members = np.stack([job.result(), _ODDS_AT_MARGIN * margins]) + _LEAN
+        members = np.stack([job.result()[:, 1], _ODDS_AT_MARGIN * margins]) + _LEAN
         tempered = members / (1 + _NOVELTY * (1 - nearest))
         chances = expit(tempered).mean(0)
         odds = replaced(members.mean(0), keys, self.arrays["answered"], self.arrays["beliefs"])
         return Views(odds, tempered.mean(0), np.minimum(chances, 1 - chances))
-
-    def _by_trees(self, features: np.ndarray) -> np.ndarray:
-        return self.booster.predict(features.astype(np.float32, copy=False), raw_score=True, num_threads=1)
 
     def chances(self, features: np.ndarray) -> np.ndarray:
         """Rows x 2."""

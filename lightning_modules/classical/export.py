@@ -8,8 +8,7 @@ from sklearn.ensemble import AdaBoostClassifier, GradientBoostingClassifier, Ran
 from sklearn.tree import DecisionTreeClassifier
 
 from datamodules.errors import InputError
-from lightning_modules.classical.boosters import text_of
-from lightning_modules.classical.predictors import leaf_sums
+from lightning_modules.classical.trees import leaf_sums
 
 
 def export(estimator: Any) -> tuple[str, dict[str, np.ndarray]]:
@@ -19,7 +18,7 @@ def export(estimator: Any) -> tuple[str, dict[str, np.ndarray]]:
     """
     arrays, count = {"classes": estimator.classes_}, len(estimator.classes_)
     if hasattr(estimator, "booster_"):
-        return "lightgbm", arrays | {"text": text_of(estimator.booster_)}
+        return "lightgbm", arrays | {"text": np.frombuffer(estimator.booster_.model_to_string().encode(), np.uint8)}
     if hasattr(estimator, "coef_"):
         weights, bias = np.zeros((estimator.n_features_in_, count)), np.zeros(count)
         lines = len(estimator.coef_)  # Two classes have one, which scores the second.

@@ -8,8 +8,8 @@ import numpy as np
 from sklearn.base import clone
 
 from datamodules.errors import InputError, check_choice, check_number, check_whole
-from lightning_modules.classical.boosters import for_library
 from lightning_modules.classical.export import export
+from lightning_modules.classical.matrices import for_library
 from lightning_modules.classical.predictors import restore
 from lightning_modules.reweighting import check_beta, class_weights
 from lightning_modules.saved_model import Learned

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Mapping
 
-import numba
 import numpy as np
 from scipy.special import softmax
 
 from lightning_modules.classical import pool
-from lightning_modules.classical.boosters import open_booster
 from lightning_modules.classical.committee import Committee
+from lightning_modules.classical.trees import leaf_sums
 
 Arrays = Mapping[str, np.ndarray]
 Predictor = Callable[[np.ndarray], np.ndarray]
@@ -44,7 +43,13 @@ def _forest(arrays: Arrays) -> Predictor:
 
 
 def _lightgbm(arrays: Arrays) -> Predictor:
-    booster = open_booster(arrays["text"])
+    from lightgbm import Booster
+    from lightgbm.basic import LightGBMError
+
+    try:
+        booster = Booster(model_str=arrays["text"].tobytes().decode())
+    except LightGBMError as error:
+        raise ValueError(error) from error
 
     def predict(features: np.ndarray) -> np.ndarray:
         chances = np.asarray(booster.predict(features))
@@ -69,32 +74,3 @@ _KINDS = {
     "forest": _forest,
     "lightgbm": _lightgbm,
 }
-
-
-def leaf_sums(arrays: Arrays, features: np.ndarray) -> np.ndarray:
-    """Rows x classes: the sum over trees of the leaf that each row reaches."""
-    sums = np.zeros((len(features), len(arrays["classes"])))
-    _add_leaves(features, arrays["trees"], arrays["nodes"], arrays["thresholds"], arrays["leaves"], sums)
-    return sums
-
-
-@numba.njit(cache=True, boundscheck=True, nogil=True)
-def _add_leaves(
-    features: np.ndarray,
-    trees: np.ndarray,
-    nodes: np.ndarray,
-    thresholds: np.ndarray,
-    leaves: np.ndarray,
-    sums: np.ndarray,
-) -> None:
-    """A tree is (root, first class it adds to). A node is (column, left, right), or (-1, leaf, leaf)."""
-    for root, first_class in trees:
-        for row in range(len(features)):
-            node = root
-            while nodes[node, 0] >= 0:
-                child = nodes[node, 1 if features[row, nodes[node, 0]] <= thresholds[node] else 2]
-                if child <= node:
-                    raise ValueError("The model's trees are damaged.")
-                node = child
-            for k in range(leaves.shape[1]):
-                sums[row, first_class + k] += leaves[nodes[node, 1], k]

@@ -44,13 +44,12 @@ class Sift(Method):
             check_number(f"method.{key}", value, 0, 1)
         self.rounds, self.penalty, self.sifting_balance = rounds, penalty, sifting_balance
         self.final_penalty, self.balance, self.epoch_share = final_penalty, balance, epoch_share
-        self.ridge_spec = {"ridge": "raw" if self.data.features.dtype == torch.int16 else "features"}
-        width, is_raw = self.data.features.shape[1], self.ridge_spec["ridge"] == "raw"
+        width, is_raw = self.data.features.shape[1], self.data.features.dtype == torch.int16
         self.backbone: WithRidge = WithRidge(self.backbone, width, self.data.class_count, is_raw)
         self._row_state.clear()  # No step changes `opinion`.
 
     def saved_spec(self, backbone: dict[str, Any]) -> dict[str, Any]:
-        return backbone | self.ridge_spec
+        return backbone | {"ridge": "raw" if self.backbone.embedding.is_raw else "features"}
 
     @torch.no_grad()
     def before_training(self, fit: Callable[[Method], None]) -> None:

@@ -21,8 +21,7 @@ from datamodules.sharing.transform import Renamer, Settings, Transform, renamer
 from datamodules.sources import npz
 from datamodules.sources.table import Layout
 from malfit.source import Source
-from training.config import resolve
-from training.transforming import settings_of
+from training.config import filled, resolve
 
 log = logging.getLogger(__name__)
 
@@ -76,7 +75,7 @@ def preset(name: str | None, changes: Sequence[str] = ()) -> Settings:
         raise InputError("key_file and test are settings of training alone.")
     if config["name"] == "none":
         raise InputError("A shared set needs a transform.")
-    return settings_of(config)
+    return filled(Settings, config)
 
 
 def _prepare(source: Source, key: Key, name: str | None, changes: Sequence[str]) -> tuple[Samples, Transform]:

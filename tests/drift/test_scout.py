@@ -8,7 +8,8 @@ import malfit
 from datamodules.errors import InputError
 from datamodules.oracle import Labelled, with_mistakes
 from lightning_modules.classical import similarity
-from lightning_modules.classical.committee import keys_of
+from lightning_modules.classical.committee import fit_trees, keys_of
+from lightning_modules.classical.trees import from_booster, leaf_sums
 from lightning_modules.drift.scouting.alarms import Scored, thresholds
 from lightning_modules.drift.scouting.answers import Answers
 from lightning_modules.drift.scouting.core import choose_core
@@ -40,6 +41,15 @@ def test_similarity_and_the_machine_match_their_definitions():
     assert nearest == pytest.approx(kernel[:60, 60:].max(1))
     library = SVC(C=3, kernel="precomputed").fit(kernel, labels)
     assert kernel @ weights == pytest.approx(library.decision_function(kernel), abs=0.2)
+
+
+def test_the_saved_trees_give_lightgbms_odds():
+    rows = drifting(months=2)
+    booster = fit_trees(rows["X"], rows["y"], None, 0)
+    assert (
+        leaf_sums(from_booster(booster), rows["X"])[:, 1].tolist()
+        == booster.predict(rows["X"], raw_score=True).tolist()
+    )
 
 
 def test_numbers_that_are_closer_have_more_bits_in_common():
