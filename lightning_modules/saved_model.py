@@ -34,6 +34,7 @@ class Learned:
         opinion: Training rows x classes. What the method believes of each row, in any positive scale.
         timing: `train_seconds`, unless the run was resumed; and for a network `epoch_seconds`.
         estimates_noise: Whether `opinion` is each row's probability of each true class.
+        adapted: Whether a monthly method has changed the first model, which outdates what that calibrated.
     """
 
     kind: str
@@ -42,6 +43,7 @@ class Learned:
     opinion: np.ndarray
     timing: dict[str, float]
     estimates_noise: bool = False
+    adapted: bool = False
 
     def check_finite(self) -> None:
         if not all(np.isfinite(array).all() for array in self.arrays.values()):
@@ -81,7 +83,9 @@ class Model:
         """Flag the rows that are unlike any trained on, and with them about `rate` of those of known families."""
         check_number("The rate of unknown families", rate, 0, 1)
         if self.flag_unknown is None:
-            raise InputError("Only a model of method=sift can tell an unknown family.")
+            raise InputError(
+                "Only a model of method=sift, outside an adapting monthly method, can tell an unknown family."
+            )
         return np.concatenate(
             [np.empty(0, bool), *(self.flag_unknown(rows, rate) for rows in self.scaled(features, transformed))]
         )
@@ -125,6 +129,7 @@ def save_model(folder: Path, learned: Learned, scaler: Scaler, classes: np.ndarr
         "format_version": FORMAT_VERSION,
         "kind": learned.kind,
         "spec": learned.spec,
+        "adapted": learned.adapted,
         "classes": classes.tolist(),
         "features": asdict(features),
     }
@@ -155,7 +160,8 @@ def load_model(folder: str | Path, key: str | Path | None = None) -> Model:
         classes = np.array(description["classes"])
         arrays = load_file(folder / "weights.safetensors")
         classifier = _restore(description["kind"], description["spec"], arrays, scaler.width, len(classes))
-        flag_unknown = getattr(classifier, "unknown", None) if "ridge" in description["spec"] else None
+        is_calibrated = "ridge" in description["spec"] and not description.get("adapted")
+        flag_unknown = getattr(classifier, "unknown", None) if is_calibrated else None
         space = FeatureSpace(**description["features"])
     except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
         raise InputError(f"{folder} cannot be opened as a malfit model: {error}") from error

@@ -50,7 +50,8 @@ def run(job: Prepared) -> tuple[Learned, History]:
     state.save(job.checkpoint, loop.identity)  # The other ranks begin from this file.
     model, history = loop.follow(state, Place())
     timing = {} if job.resume else {"train_seconds": time.perf_counter() - start}
-    return Learned(model.kind, state.values["spec"], model.arrays, state.arrays["first"]["opinion"], timing), history
+    opinion, adapted = state.arrays["first"]["opinion"], type(loop.method) is not Static
+    return Learned(model.kind, state.values["spec"], model.arrays, opinion, timing, adapted=adapted), history
 
 
 def run_as_follower(job: Prepared, place: Place) -> None:

@@ -62,13 +62,18 @@ class Committee:
 
     def chances(self, features: np.ndarray) -> np.ndarray:
         """Rows x 2."""
-        keys, first, vector = np.unique(keys_of(features), return_index=True, return_inverse=True)
+        keys, first, vector = vectors_of(features)
         return as_chances(self.views(features[first], keys).odds[vector])
 
 
 def keys_of(features: np.ndarray) -> np.ndarray:
     """A name for each row's vector, whichever type the rows come as."""
     return digests(features, np.float32)
+
+
+def vectors_of(features: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The distinct vectors' sorted keys, the first row of each, and each row's vector."""
+    return np.unique(keys_of(features), return_index=True, return_inverse=True)
 
 
 def as_chances(odds: np.ndarray) -> np.ndarray:

@@ -1,13 +1,14 @@
 """Scout: this project's method for keeping a detector current with few labels. `docs/scout.md` explains it."""
 
 from dataclasses import dataclass, field, fields
+from itertools import count, takewhile
 from typing import Any, ClassVar
 
 import numpy as np
 
 from datamodules.oracle import Labelled, Month
 from lightning_modules.classical.committee import Committee, as_chances
-from lightning_modules.drift.scouting.alarms import RECENT_MONTHS, Scored, thresholds
+from lightning_modules.drift.scouting.alarms import Scored, recent, thresholds
 from lightning_modules.drift.scouting.answers import Answers
 from lightning_modules.drift.scouting.core import Core
 from lightning_modules.drift.scouting.queries import Review, choose
@@ -17,7 +18,7 @@ from lightning_modules.drift.static import Arrays, Static, Update
 
 @dataclass(kw_only=True)
 class Scout(Static):
-    """`memory` has the seed, the core, what `bought` lacks of `Answers`, and the last months' scores."""
+    """`memory` has the seed, the core, what `bought` lacks of `Answers`, and the `recent` months' scores."""
 
     needs: ClassVar[str] = "committee"
     detects: ClassVar[bool] = True
@@ -35,7 +36,8 @@ class Scout(Static):
         (model, review), (core, answers, past) = self._scored, recall(self.memory, self.bought)
         beliefs = answers.beliefs()
         limits, objection = thresholds(past, beliefs, model, core), ""
-        for number, own in enumerate([*past, Scored(review.keys, review.copies, review.odds)][-RECENT_MONTHS:]):
+        self.memory = {name: array for name, array in self.memory.items() if not name.startswith("past")}
+        for number, own in enumerate(recent([Scored(review.keys, review.copies, review.odds), *past])):
             self.memory |= {f"past{number}/{name}": array for name, array in vars(own).items()}
         if month.labels_left:
             rows = choose(model, review, beliefs, np.arange(len(chances)), month.labels_left)
@@ -55,5 +57,5 @@ def recall(memory: Arrays, bought: Labelled) -> tuple[Core, Answers, list[Scored
     def group(kind: Any, prefix: str) -> Any:
         return kind(*(memory[f"{prefix}/{own.name}"] for own in fields(kind)))
 
-    past = [group(Scored, f"past{number}") for number in range(RECENT_MONTHS) if f"past{number}/keys" in memory]
+    past = [group(Scored, f"past{number}") for number in takewhile(lambda n: f"past{n}/keys" in memory, count())]
     return group(Core, "core"), Answers(bought.features, bought.labels, memory["priors"], memory["copies"]), past

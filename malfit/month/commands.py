@@ -13,7 +13,7 @@ def add_steps(steps: Any, positive: Callable[[str], int]) -> None:
 
     def step(name: str, home: str, about: str) -> Callable[..., Any]:
         own: argparse.ArgumentParser = steps.add_parser(name, help=about, description=about)
-        own.set_defaults(command=partial(_run, f"malfit.month.{home}"))
+        own.set_defaults(command=partial(_run, f"malfit.month.{home}", name == "start"))
         own.add_argument("state", metavar="STATE", type=Path, help="the state folder")
         return own.add_argument
 
@@ -25,9 +25,9 @@ def add_steps(steps: Any, positive: Callable[[str], int]) -> None:
     add("paths", metavar="PATH", type=Path, nargs="+", help="executables, folders, .npz, .jsonl or tables")
     add("-o", "--out", type=Path, help="a CSV of verdicts and alarms")
     add("--name", help="of the batch, such as 2024-03 (default: that of the first path)")
-    add("--id", metavar="COLUMN", help="a table's column of ids (default: sha256 or path)")
+    add("--id", metavar="COLUMN", help="a table's column of ids (default: the run's, sha256 or path)")
     add("-j", "--jobs", type=positive, help="cores for reading executables (default: all)")
-    add = step("export", "scoring:export", "Write the samples of a batch that are worth an analyst's time.")
+    add = step("export", "exporting:export", "Write the samples of a batch that are worth an analyst's time.")
     add("-o", "--out", type=Path, required=True, help="a new CSV, with an empty column `label`")
     add("-n", "--budget", type=positive, default=50, help="how many samples (default: 50)")
     add("--batch", type=positive, metavar="NUMBER", help="default: the last")
@@ -35,8 +35,8 @@ def add_steps(steps: Any, positive: Callable[[str], int]) -> None:
     add("file", metavar="ANSWERS", type=Path, help="a table with ids and labels; lines with no label are skipped")
     add("--id", metavar="COLUMN", help="default: id or sha256")
     add("--label", metavar="COLUMN", help="default: label or answer")
-    add("--withdraw", action="store_true", help="forget the answers for the file's ids")
-    add("--again", action="store_true", help="take a file that was imported before")
+    add("--withdraw", action="store_true", help="take back the file's answers")
+    add("--again", action="store_true", help="let its labels overrule later corrections")
     step("update", "updating:update", "Learn from the answers, and use the new model if it passes the check.")
     add = step("status", "status:status", "Show the model in use, and each batch's drift and alarms.")
     add("-o", "--out", type=Path, help="also write the batches as a .csv, or plot their drift as a .png")
@@ -45,10 +45,11 @@ def add_steps(steps: Any, positive: Callable[[str], int]) -> None:
     add("--to", type=int, metavar="NUMBER", help="default: the one that the present model replaced")
 
 
-def _run(home: str, state: Path, **options: Any) -> str:
+def _run(home: str, is_new: bool, state: Path, **options: Any) -> str:
     from malfit.month.state import opened
 
-    if home.endswith(":start"):
-        return str(pkgutil.resolve_name(home)(state, **options))
+    step = pkgutil.resolve_name(home)
+    if is_new:
+        return str(step(state, **options))
     with opened(state) as own:
-        return str(pkgutil.resolve_name(home)(own, **options))
+        return str(step(own, **options))

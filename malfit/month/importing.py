@@ -3,12 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from functools import cache
-from hashlib import file_digest
 from pathlib import Path
 
 import numpy as np
 
 from datamodules.errors import InputError
+from datamodules.features.inputs import as_text
 from datamodules.files import existing_file
 from datamodules.folding import class_key, finder, id_key
 from datamodules.labels import as_labels, malice
@@ -20,37 +20,44 @@ Place = tuple[int, int]  # A batch, and a vector of it.
 
 
 def import_answers(state: State, file: Path, id: str | None, label: str | None, withdraw: bool, again: bool) -> str:
-    """All of the file counts, or none. A sample's new answer replaces its old one."""
-    with (file := existing_file("ANSWERS", file)).open("rb") as stream:
-        digest = file_digest(stream, "sha256").hexdigest() + " withdrawn" * withdraw
-    if digest in state.ledger.imports and not again:
-        return f"{file} was imported before, so nothing changes. To let it overrule later answers, add --again."
-    table, before = Table(file), answered(state)
+    """All of the file counts, or none. A new answer replaces the sample's old one, but a replaced one stays so."""
+    table, before = Table(existing_file("ANSWERS", file)), answered(state)
     given: dict[Sample, tuple[int, Place]] = {}
-    lines = list(_lines(state, table, id, label, withdraw))
+    lines = list(_lines(state, table, id, label))
     for sample, answer, place in lines:
         if given.setdefault(sample, (answer, place))[0] != answer:
             raise InputError(f"{file} gives two labels for the id {sample[0]!r}. Keep one.")
     if not given:
         raise InputError(f"{file} has no answers. Fill its column `label` with {' or '.join(state.ledger.classes)}.")
-    changes = [sample for sample, (answer, _) in given.items() if answer != before.get(sample, WITHDRAWN)]
-    counts = Counter("withdrawn" if withdraw else "corrected" if sample in before else "new" for sample in changes)
-    counts += {"unchanged": len(given) - len(changes), "left blank": table.row_count - len(lines)}
-    summary = ", ".join(f"{count} {kind}" for kind, count in counts.items())
+    kinds = {sample: _kind(answer, before.get(sample, []), withdraw, again) for sample, (answer, _) in given.items()}
+    counts = Counter(kinds.values()) + Counter({"left blank": table.row_count - len(lines)})
+    summary = ", ".join(f"{count} {kind}" for kind, count in counts.items()) + "."
+    if outdated := [sample[0] for sample, kind in kinds.items() if kind == "outdated"]:
+        summary += f" Corrections stand against its labels for {', '.join(outdated[:5])}. --again overrules them."
+    changes = {
+        sample: (WITHDRAWN if withdraw else answer, place)
+        for sample, (answer, place) in given.items()
+        if kinds[sample] not in ("unchanged", "outdated")
+    }
     if not changes:
-        return f"{file} changes nothing: {summary}."
-    state.write(f"answers/{1 + len(state.ledger.imports)}", _gathered(state, {own: given[own] for own in changes}))
-    state.ledger.imports.append(digest)
-    return state.commit(f"Imported {file}: {summary}.")
+        return f"{file} changes nothing: {summary}"
+    state.write(f"answers/{1 + len(state.ledger.imports)}", _gathered(state, changes))
+    state.ledger.imports.append(as_text(str(file)))
+    return state.commit(f"Imported {file}: {summary}")
 
 
-def _lines(
-    state: State, table: Table, id: str | None, label: str | None, withdraw: bool
-) -> Iterator[tuple[Sample, int, Place]]:
+def _kind(answer: int, earlier: list[int], withdraw: bool, again: bool) -> str:
+    """What a line does to a sample with these labels."""
+    if withdraw or earlier[-1:] == [answer]:
+        return "withdrawn" if withdraw and earlier[-1:] == [answer] else "unchanged"
+    return "outdated" if answer in earlier and not again else "corrected" if earlier else "new"
+
+
+def _lines(state: State, table: Table, id: str | None, label: str | None) -> Iterator[tuple[Sample, int, Place]]:
     """Each line that has an answer."""
     ids = table.text(table.choose("--id", id, ["id", "sha256"])).tolist()
-    words = ["-"] * len(ids) if withdraw else table.names(table.choose("--label", label, ["label", "answer"])).tolist()
-    answers = {word: WITHDRAWN if withdraw else _class_of(word, state, table) for word in set(words) - {""}}
+    words = table.names(table.choose("--label", label, ["label", "answer"])).tolist()
+    answers = {word: _class_of(word, state, table) for word in set(words) - {""}}
     every = range(1, 1 + len(state.ledger.batches))
     batches = as_labels(table.text("batch")).tolist() if table.has("batch") else [None] * len(ids)
 
@@ -60,7 +67,7 @@ def _lines(
         find, keys = finder(stored["ids"], id_key), stored["keys"][stored["vector"]]
         return lambda cell: {(str(stored["ids"][r]), int(keys[r])): (batch, stored["vector"][r]) for r in find(cell)}
 
-    for cell, word, batch in zip(ids, words, batches, strict=True):
+    for row, (cell, word, batch) in enumerate(zip(ids, words, batches, strict=True), 1):
         if not word:
             continue
         found: dict[Sample, Place] = {}
@@ -68,8 +75,9 @@ def _lines(
             found |= samples_of(number)(cell)
         if not found:
             raise InputError(
-                f"{table.file}: no scored sample has the id {cell!r}{f' in batch {batch}' * (batch in every)}. Has a "
-                "spreadsheet changed it? A new sample needs `malfit month score` first."
+                f"{table.file}, data row {row}: no scored sample has the id {cell!r}"
+                f"{f' in batch {batch}' * (batch in every)}. Has a spreadsheet changed it? "
+                "A new sample needs `malfit month score` first."
             )
         if len(found) > 1:
             raise InputError(
@@ -86,7 +94,7 @@ def _class_of(word: str, state: State, table: Table) -> int:
     if len(key) > 1 and key != "-1" and malice(key):
         return int(malice(key) > 0)
     raise InputError(
-        f"{table.file}: the label {word!r} is neither {' nor '.join(state.ledger.classes)}. Mend or clear it."
+        f"{table.file}: the label {word!r} is neither {' nor '.join(state.ledger.classes)}. Write ? for no answer."
     )
 
 

@@ -1,18 +1,17 @@
-"""Scoring a batch, and exporting its rows that are worth an analyst's time."""
+"""Scoring a batch."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from xxhash import xxh3_128
 
 from datamodules.errors import InputError
-from datamodules.files import write_csv
-from datamodules.oracle import shuffled
+from datamodules.files import feature_file_kind, write_csv
 from lightning_modules.classical.committee import as_chances
 from lightning_modules.drift.scouting.alarms import thresholds
-from lightning_modules.drift.scouting.queries import Review, choose
+from lightning_modules.drift.scouting.queries import Review
 from malfit.batches import Reader
 from malfit.month.knowledge import Knowledge, answered
 from malfit.month.state import Scoring, State
@@ -36,12 +35,11 @@ def score(
 ) -> str:
     """Record the batch, unless it is recorded already, and write the verdicts of the model in use."""
     if out:
-        _check_target(state, out, paths)
+        check_csv_target(out, paths)
+        state.check_target(out, "id,path,")
     ledger, inputs, known = state.ledger, _read(state, paths, out, id, jobs), Knowledge.of(state)
-    review, limits = (
-        Review.of(known.committee, inputs.scaled),
-        thresholds(known.past, known.beliefs, known.committee, known.core),
-    )
+    review = Review.of(known.committee, inputs.scaled)
+    limits = thresholds(known.past, known.beliefs, known.committee, known.core)
     own, keys = as_chances(review.odds[review.vector]), review.keys[review.vector]
     chances = own if inputs.chances is None else inputs.chances
 
@@ -50,11 +48,17 @@ def score(
     ids = np.where(
         inputs.ids == "", np.strings.add(f"batch{number}-row", np.arange(len(inputs.ids)).astype(str)), inputs.ids
     )
-    _check_ids(ids[inputs.read], keys)
+    done, read_ids = answered(state), ids[inputs.read]
+    _check_ids(read_ids, keys)
+    for row in np.flatnonzero(np.isin(keys, np.array([key for _, key in done], np.uint64))):
+        if labels := done.get((read_ids[row], int(keys[row]))):  # An analyst's word settles the sample.
+            own[row] = chances[row] = 1 - labels[-1], labels[-1]
     flagged, verdicts = chances[:, 1] > 0.5, np.array(ledger.classes)
     if out:
         found = {"verdict": verdicts[flagged.astype(int)], "confidence": chances.max(1).astype(float).round(6)}
-        found |= {f"alarm_at_{rate}": (own[:, 1] > limit).astype(int) for rate, limit in limits.items()}
+        found |= {
+            f"alarm_at_{rate}": ((own[:, 1] > limit) | (own[:, 1] == 1)).astype(int) for rate, limit in limits.items()
+        }
         columns = {key: _spread(column, inputs.read) for key, column in found.items()}
         write_csv(
             out, {"id": ids.tolist(), "path": inputs.paths.tolist()} | columns | {"status": inputs.statuses.tolist()}
@@ -66,42 +70,18 @@ def score(
     if number <= len(ledger.batches):
         return f"This is batch {number} again, and is not recorded twice: {result}"
     arrays = {key: getattr(review, key) for key in ("vector", "keys", "features", "copies", "odds", "priors")}
-    state.write(f"batches/{number}", arrays | {"ids": ids[inputs.read], "paths": inputs.paths[inputs.read]})
+    state.write(f"batches/{number}", arrays | {"ids": read_ids, "paths": inputs.paths[inputs.read]})
     name = name or paths[0].resolve().name.split(".")[0]
     ledger.batches.append(Scoring(name, digest, ledger.current, len(keys), int(flagged.sum()), review.drift, limits))
     return state.commit(f"Batch {number} ({name}): {result}")
 
 
-def export(state: State, out: Path, budget: int, batch: int | None) -> str:
-    """Write the queries. Samples that have an answer are left out."""
-    ledger, number = state.ledger, batch or len(state.ledger.batches)
-    if not 0 < number <= len(ledger.batches):
-        raise InputError(
-            f"{len(ledger.batches)} batches are scored. Run `malfit month score` first, or name one of them."
-        )
-    _check_target(state, out, [])
-    if out.exists():
-        raise InputError(f"{out} exists, and may hold answers. Name a new file.")
-    known, stored, done = Knowledge.of(state), state.read(f"batches/{number}"), answered(state)
-    review = replace(Review.of(known.committee, stored["features"]), vector=stored["vector"], copies=stored["copies"])
-    order = shuffled(ledger.seed, ledger.months_before + number - 1, len(review.vector))[1]
-    samples = zip(stored["ids"][order].tolist(), review.keys[review.vector[order]].tolist(), strict=True)
-    waiting = {sample: row for sample, row in zip(samples, order.tolist(), strict=True) if sample not in done}
-    rows = choose(known.committee, review, known.beliefs, np.array(list(waiting.values()), int), budget)
-    columns = {
-        "id": stored["ids"][rows],
-        "label": np.full(len(rows), ""),
-        "batch": np.full(len(rows), number),
-        "path": stored["paths"][rows],
-        "copies": review.copies[review.vector[rows]],
-        "chance_of_malware": as_chances(review.odds[review.vector[rows]])[:, 1].astype(float).round(3),
-    }
-    write_csv(out, {key: column.tolist() for key, column in columns.items()})
-    return f"Wrote {len(rows)} samples of batch {number} to {out}. Fill `label` with {' or '.join(ledger.classes)}."
-
-
 def _read(state: State, paths: Sequence[Path], out: Path | None, id: str | None, jobs: int | None) -> _Inputs:
     ids, names, statuses, read, scaled, chances = [], [], [], [], [], []
+    if not id and (usual := state.ledger.id_column) and feature_file_kind(paths[0]) not in ("", "npz", "jsonl"):
+        from datamodules.tables import Table
+
+        id = usual if Table(paths[0]).has(usual) else None
     for batch in Reader(state.model, jobs, id).batches(paths, out):
         ids += (
             batch.path
@@ -119,12 +99,6 @@ def _read(state: State, paths: Sequence[Path], out: Path | None, id: str | None,
         raise InputError(f"No sample could be read from {', '.join(map(str, paths[:3]))}.")
     own = np.concatenate(chances) if chances else None
     return _Inputs(np.array(ids), np.array(names), np.array(statuses), np.array(read), np.concatenate(scaled), own)
-
-
-def _check_target(state: State, out: Path, inputs: Sequence[Path]) -> None:
-    check_csv_target(out, inputs)
-    if out.suffix.lower() != ".csv" and out.resolve().is_relative_to(state.folder.resolve()):
-        raise InputError(f"{out} is in the state folder. Write to a .csv file, or elsewhere.")
 
 
 def _check_ids(ids: np.ndarray, keys: np.ndarray) -> None:

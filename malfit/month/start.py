@@ -1,6 +1,7 @@
 """Making a state folder from a finished run."""
 
 import json
+import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from callbacks.month_checkpoint import MonthState
-from datamodules.errors import InputError
+from datamodules.errors import InputError, check_number
 from datamodules.files import DRAFT, atomic, flush
 from datamodules.labels import benign_class
 from datamodules.scaling import Scaler
@@ -31,19 +32,22 @@ def start(state: Path, run: Path, benign: str | None, data: Path | None) -> str:
             f"nor transformed. {run} has {len(model.classes)} classes and {model.features.name} features."
         )
     names, is_monthly = model.classes.astype(str).tolist(), settings["data"]["protocol"] == "months"
-    benign = benign_class(model.classes, benign or settings["data"].get("benign"), "--benign")
+    benign = benign_class(model.classes, benign or (names[0] if is_monthly else None), "--benign")
+    if is_monthly and benign != names[0]:
+        raise InputError(f"This run took {names[0]!r} for the benign class. Leave out --benign, or train again.")
     saved = MonthState.load(run / "checkpoints" / "last.ckpt", {}) if is_monthly else MonthState({}, {})
     guided, months = saved.values.get("kind") != "committee", len(saved.values.get("entries", []))
     if state.exists() and not (state / LOCK).exists() and any(state.iterdir()):
         raise InputError(f"{state} is not empty. Name a new folder for the state.")
-    splits = _splits(settings, data, model) if guided else None
+    splits = _splits(run, settings, data, model) if guided else None
 
+    id_column = None if settings["data"].get("id") is None else str(settings["data"]["id"])
     state.mkdir(parents=True, exist_ok=True)
     with locked(state):
-        if (state / "state.json").exists():
+        if any((state / name).exists() for name in ("state.json", "batches", "answers")):
             raise InputError(f"{state} is a state folder already. Name a new one.")
         classes = sorted(names, key=lambda name: name != benign)
-        own = State(state, Ledger(FORMAT_VERSION, settings["seed"], classes, months, guided))
+        own = State(state, Ledger(FORMAT_VERSION, settings["seed"], classes, months, guided, id_column))
         with atomic(own.model_folder(0)) as draft:
             shutil.copytree(run / "model", draft, ignore=shutil.ignore_patterns(f"{DRAFT}*"))
         flush(own.model_folder(0))
@@ -61,22 +65,31 @@ def _settings(run: Path) -> dict[str, Any]:
         raise InputError(f"{run} must be the whole folder of a finished run: {error}") from error
 
 
-def _splits(settings: dict[str, Any], data: Path | None, model: Model) -> Splits:
+def _splits(run: Path, settings: dict[str, Any], data: Path | None, model: Model) -> Splits:
     """The run's rows, read again. `data` is where they are now."""
-    from training.prepared import load_splits
+    from training.prepared import Prepared
 
     reader = settings["data"]["reader"]
-    if not reader["_target_"].startswith("datamodules.sources."):  # The file must not choose what code runs.
+    if not re.fullmatch(r"datamodules\.sources\.\w+\.read\w*", reader["_target_"]):  # A file chooses no other code.
         raise InputError(f"This run's data has a reader, {reader['_target_']}, that is not in datamodules.sources.")
     if data:
         reader["path" if "path" in reader else "data_dir"] = str(data)
     try:
-        splits = load_splits(settings)
+        splits = (job := Prepared.load(settings, run, None, None)).splits
     except InputError as error:
         raise InputError(f"Scout needs the run's rows. If they have moved, give --data PATH. {error}") from error
     same = splits.space == model.features and splits.train.features.shape[1] == len(model.scaler.used)
     if not same or splits.names[: splits.class_count].tolist() != model.classes.tolist():
         raise InputError("The run's data now has other columns or classes than its model. Train again.")
+    try:
+        if splits.months:
+            MonthState.load(job.checkpoint, job.identity())
+        else:
+            right = model.predict_proba(splits.test.features).argmax(1) == splits.test.labels
+            then = json.loads((run / "metrics.json").read_bytes())["test/accuracy"]
+            check_number("The test accuracy", float(right.mean()), then - 0.005, then + 0.005)
+    except InputError as error:
+        raise InputError("These are not the rows and labels that the run had. Train again on them.") from error
     return splits
 
 

@@ -4,6 +4,7 @@ Nothing that `state.json` lists is ever changed or deleted. Files that it does n
 """
 
 import json
+import re
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -55,7 +56,8 @@ class Ledger:
         classes: The names of benign and malware.
         months_before: Those that the starting run had been through.
         guided: Whether model 0 is another method's, so that `models/guide` chooses the queries for it.
-        imports: A digest of each imported file.
+        id_column: The starting run's `data.id`.
+        imports: The name of each imported file.
         events: The time and the message of each step.
     """
 
@@ -64,6 +66,7 @@ class Ledger:
     classes: list[str]
     months_before: int
     guided: bool
+    id_column: str | None
     current: int = 0
     models: list[Version] = field(default_factory=lambda: [Version(0)])
     batches: list[Scoring] = field(default_factory=list)
@@ -103,9 +106,22 @@ class State:
         save_model(self.model_folder(name), learned, like.scaler, like.classes, like.features)
         flush(self.model_folder(name))
 
+    def check_target(self, out: Path, header: str) -> None:
+        """Refuse to write a table into the folder's own files, or over what may be an analyst's answers."""
+        if out.suffix.lower() != ".csv" and out.resolve().is_relative_to(self.folder.resolve()):
+            raise InputError(f"{out} is in the state folder. Write to a .csv file, or elsewhere.")
+        if out.is_file():
+            with out.open("rb") as file:
+                line = file.readline(4096).decode(errors="replace")
+            if not header or not line.startswith((header, "path,sha256,")) or re.search("(?i)label|answer", line):
+                raise InputError(f"{out} exists, and may hold answers. Name a new file.")
+
     def read(self, name: str, *keys: str) -> dict[str, np.ndarray]:
         """These arrays of a file such as `batches/1`, or all."""
-        return read_arrays(self.folder / f"{name}.npz", *[keys] * bool(keys))
+        try:
+            return read_arrays(self.folder / f"{name}.npz", *[keys] * bool(keys))
+        except InputError as error:
+            raise InputError(f"{self.folder / name}.npz is missing or damaged. Restore it from a backup.") from error
 
     def write(self, name: str, arrays: Mapping[str, np.ndarray]) -> None:
         """Floats are not compressed: that would take longer than scoring them."""
@@ -140,7 +156,7 @@ def locked(folder: Path) -> Iterator[None]:
 def opened(folder: Path) -> Iterator[State]:
     """The state, for this process alone."""
     if not (file := folder / "state.json").is_file():
-        raise InputError(f"{folder} is no state folder. Make one with: malfit month start STATE RUN_DIR")
+        raise InputError(f"{folder} has no state.json. Make a state folder with: malfit month start STATE RUN_DIR")
     with locked(folder):
         try:
             if (content := json.loads(file.read_bytes()))["format_version"] > FORMAT_VERSION:

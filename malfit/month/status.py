@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from datamodules.errors import InputError
 from datamodules.files import write_csv
 from datamodules.inert import drawable
 from lightning_modules.classical.committee import as_chances
@@ -17,14 +16,14 @@ from malfit.month.state import State
 
 def status(state: State, out: Path | None) -> str:
     """The model in use, and a line for each batch. `out` gets those lines as a table or a plot."""
-    if out and out.suffix.lower() not in (".csv", ".png"):
-        raise InputError(f"{out} must be a .csv or a .png file.")
-    ledger, known, labels = state.ledger, Knowledge.of(state), list(answered(state).values())
+    if out and out.suffix.lower() != ".png":
+        state.check_target(out, "batch,name,")
+    ledger, known, labels = state.ledger, Knowledge.of(state), [own[-1] for own in answered(state).values()]
     waiting = len(ledger.imports) - ledger.models[ledger.current].imports
     lines = [
         f"Model {ledger.current} is in use: {state.model_folder(ledger.current)}",
-        f"{len(labels)} answers are imported, {sum(labels)} of them {ledger.classes[1]}. "
-        f"It has not learnt from the last {waiting} of {len(ledger.imports)} imports.",
+        f"{len(labels)} answers are imported, of which {sum(labels)} say malware."
+        + f" The model is older than {waiting} of the {len(ledger.imports)} imports." * bool(waiting),
     ]
     if not known.beliefs.are_reliable:
         lines.append(f"Answers on equal rows disagree as if {known.beliefs.error:.0%} of them were wrong.")
@@ -32,7 +31,7 @@ def status(state: State, out: Path | None) -> str:
         return "\n".join([*lines, "No batch has been scored."])
     columns = {key: [row[key] for row in rows] for key in rows[0]}
     if out:
-        (write_csv if out.suffix.lower() == ".csv" else _plot)(out, columns)
+        (_plot if out.suffix.lower() == ".png" else write_csv)(out, columns)
     cells = [[key, *map(_shown, column)] for key, column in columns.items()]
     padded = ([cell.rjust(max(map(len, column))) for cell in column] for column in cells)
     legend = f"Drift is about {USUAL_DRIFT:.0%} for rows like the first ones. fpr is estimated from scores and answers."

@@ -9,6 +9,7 @@ import pytest
 from support import board, read_csv, save_months, train
 
 import malfit
+from malfit.cli import parse
 from malfit.share.commands import Source, apply
 
 V1 = Path(__file__).with_name("v1")
@@ -58,3 +59,20 @@ def test_a_version_1_month_resumes(tmp_path, more):
     train(tmp_path, *same, "method=morph", "ckpt_path=month.ckpt")
     first, second = read_csv(tmp_path / "months.csv")
     assert (first, second["labels_used"]) == (more["first month"], "3")
+
+
+def test_a_version_1_state_folder_and_scouts_checkpoint_go_on(tmp_path, monkeypatch):
+    with zipfile.ZipFile(V1 / "scout.zip") as archive:
+        archive.extractall(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    expected, rows = json.loads(Path("expected.json").read_text()), np.load("months.npz")["X"][::20]
+    for name, chances in expected.items():
+        assert malfit.load(name).predict_proba(rows)[:, 1] == pytest.approx(chances, abs=1e-5)
+    for folder in ("lab", "guided"):
+        assert "3 answers are imported" in parse(["month", "status", folder])()
+        assert "3 withdrawn" in parse(["month", "import", folder, "answers.csv", "--withdraw"])()
+        for step in (["update"], ["score", "months.npz"], ["export", "-o", f"{folder}.csv"], ["rollback", "--to", "0"]):
+            assert parse(["month", step[0], folder, *step[1:]])()
+    same = [*save_months("months.npz", dict(np.load("months.npz"))), "method=scout", "labels_per_month=3"]
+    train(tmp_path, *same, "ckpt_path=scout.ckpt")
+    assert [line["labels_used"] for line in read_csv(tmp_path / "months.csv")] == ["3", "3"]

@@ -103,3 +103,9 @@ def test_it_can_train_the_first_model_of_a_monthly_run(tmp_path, months):
     noisy = [*months, "data.noise_rate=0.2", "data.noise_type=symmetric", "labels_per_month=9"]
     assert train(tmp_path, *noisy, "method=morph", "learner=sift")["months/mean_f1"] > 0.8
     assert malfit.load(tmp_path).predict([[0] * 8]).tolist() == [0]
+
+
+def test_an_adapted_model_does_not_tell_unknown_families(tmp_path, months):
+    train(tmp_path, *months, "method=active", "learner=sift", "labels_per_month=5", "data.test_months=2020-03")
+    with pytest.raises(InputError, match="adapting monthly method"):
+        malfit.load(tmp_path).unknown(np.zeros((1, 8)), 0.2)

@@ -1,6 +1,5 @@
 import json
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -78,7 +77,7 @@ def test_it_gives_the_predictions_of_the_experiment(run, lab):
     own = [(line["verdict"], line["confidence"]) for n in (3, 4, 5) for line in read_csv(Path(f"v{n}.csv"))]
     assert own == [(line["predicted"], line["confidence"]) for line in read_csv(Path("whole/predictions.csv"))[200:]]
     for scoring, line in zip(ledger()["batches"], read_csv(Path("whole/month_details.csv"))[1:], strict=True):
-        expected = [float(line[key]) for key in ("drift", "threshold_at_0.1%", "threshold_at_1%")]
+        expected = [float(line[key]) for key in ("drift", "threshold_at_1%")]
         assert [scoring["drift"], *scoring["thresholds"].values()] == pytest.approx(expected, abs=1e-6)
     assert malfit.load("lab").predict(ARRAYS["X"][1000:]).tolist() == [verdict for verdict, _ in own[400:]]
     assert "Model 2 is in use" in month("status", "lab", "-o", "status.png") and Path("status.png").stat().st_size
@@ -94,13 +93,16 @@ def test_answers_may_be_partial_late_corrected_and_withdrawn(lab):
     assert "3 new, 3 left blank" in month("import", "lab", part)
     assert not set(queries("more.csv", "-n", 200)) & set(asked[:3])
     month("score", "lab", batch(4))
-    assert "3 new, 3 unchanged" in month("import", "lab", write("late.csv", truth(asked)))
+    assert "3 unchanged, 3 new" in month("import", "lab", write("late.csv", truth(asked)))
     row = ARRAYS["X"][[int(asked[0][1:])]]
     for number, name in enumerate([NAMES[1 - ARRAYS["y"][int(asked[0][1:])]], truth(asked)[0][1]]):
-        assert "1 corrected" in month("import", "lab", write(f"fix{number}.csv", [(asked[0], name)]))
+        assert "1 corrected" in month("import", "lab", write(f"fix{number}.csv", [(asked[0], name)]), "--again")
         month("update", "lab")
         assert malfit.load("lab").predict(row) == [name]
-    assert "6 withdrawn" in month("import", "lab", "q.csv", "--withdraw")
+    for name in ("fix1.csv", "fix0.csv"):
+        assert "1 withdrawn" in month("import", "lab", name, "--withdraw")
+    assert "3 withdrawn, 3 left blank" in month("import", "lab", part, "--withdraw")
+    assert "3 withdrawn" in month("import", "lab", "late.csv", "--withdraw")
     month("update", "lab")
     assert np.array_equal(*(malfit.load(own).predict_proba(ARRAYS["X"]) for own in ("lab", "lab/models/0")))
 
@@ -110,12 +112,26 @@ def test_doing_a_thing_twice_changes_nothing(lab):
     month("import", "lab", write("b.csv", [("s600", "malware")]))
     month("update", "lab")
     before = files()
-    assert "imported before" in month("import", "lab", shutil.copy("a.csv", "copy.csv"))
+    assert "Corrections stand against its labels for s600" in month("import", "lab", "a.csv")
     assert "changes nothing" in month("import", "lab", write("c.csv", [("S600", "Malicious")]))
     assert "batch 1 again" in month("score", "lab", "m3.npz")
     assert "No answer has been imported" in month("update", "lab")
     assert files() == before
     assert "1 corrected" in month("import", "lab", "a.csv", "--again")
+
+
+def test_an_answer_is_its_samples_verdict_at_once(lab):
+    month("import", "lab", write("a.csv", [(f"s{row}", "malware") for row in range(600, 700)]))
+    month("score", "lab", "m3.npz", "-o", "v3.csv")
+    assert [line["verdict"] for line in read_csv(Path("v3.csv"))].index("benign") >= 100
+
+
+def test_small_batches_do_not_move_the_thresholds(lab):
+    for row in range(4):
+        np.savez("one.npz", X=ARRAYS["X"][[7 * row]])
+        month("score", "lab", "one.npz")
+    assert [batch["thresholds"] for batch in ledger()["batches"][-2:]] == [ledger()["batches"][1]["thresholds"]] * 2
+    assert list(ledger()["batches"][-1]["thresholds"]) == ["1%"]
 
 
 def test_answers_as_a_spreadsheet_saves_them(lab):
@@ -164,8 +180,8 @@ def test_a_harmful_update_is_refused_and_any_can_be_rolled_back(lab):
     month("import", "lab", write("good.csv", truth(f"s{row}" for row in range(600, 1200))))
     assert "Model 2 has passed" in month("update", "lab")
     assert "to model 0" in month("rollback", "lab")
-    month("score", "lab", "m3.npz", "-o", "again.csv")
-    assert [x["confidence"] for x in read_csv(Path("again.csv"))] == [x["confidence"] for x in read_csv(Path("v3.csv"))]
+    confidence = malfit.load("lab").predict_proba(ARRAYS["X"][600:800]).max(1)
+    assert confidence == pytest.approx([float(line["confidence"]) for line in read_csv(Path("v3.csv"))], abs=1e-6)
     with pytest.raises(InputError, match="never in use"):
         month("rollback", "lab", "--to", 1)
     assert len(month("history", "lab").splitlines()) == 9
@@ -177,10 +193,16 @@ def test_nothing_is_written_over(run, lab):
         (["export", "lab", "-o", "q.csv"], "may hold answers"),
         (["score", "lab", "m3.npz", "-o", "lab/state.json"], "in the state folder"),
         (["start", "lab", run[0]], "state folder already"),
+        (["score", "lab", "m3.npz", "-o", "q.csv"], "may hold answers"),
+        (["status", "lab", "-o", "q.csv"], "may hold answers"),
+        (["start", "new", run[0], "--benign", "malware"], "took 'benign'"),
         (["start", ".", run[0]], "not empty"),
     ]:
         with pytest.raises(InputError, match=message):
             month(*arguments)
+    Path("lab/state.json").unlink()
+    with pytest.raises(InputError, match="state folder already"):
+        month("start", "lab", run[0])
 
 
 def test_a_second_process_is_refused(lab):
@@ -238,8 +260,11 @@ def test_it_starts_from_another_methods_model_and_reads_tables(tmp_path, monkeyp
     train(Path("run"), *options, "method=logistic_regression")
     with pytest.raises(InputError, match="--data PATH"):
         Path("old.csv").rename("moved.csv"), month("start", "lab", "run")
+    swapped = write("swapped.csv", [[*line[:-1], words[int(line[-1] == "good")]] for line in lines[:400]], header)
+    with pytest.raises(InputError, match="not the rows and labels"):
+        month("start", "lab", "run", "--data", swapped)
     month("start", "lab", "run/model", "--data", "moved.csv")
-    month("score", "lab", write("new.csv", lines[1000:], header), "--id", "app", "-o", "v.csv")
+    month("score", "lab", write("new.csv", lines[1000:], header), "-o", "v.csv")
     assert [line["verdict"] for line in read_csv(Path("v.csv"))] == [
         v.verdict for v in malfit.predict("run", "new.csv")
     ]
@@ -251,6 +276,14 @@ def test_it_starts_from_another_methods_model_and_reads_tables(tmp_path, monkeyp
         (malfit.load(own).predict(ARRAYS["X"][1000:]) == words[ARRAYS["y"][1000:]]).mean() for own in ("run", "lab")
     )
     assert new > old
+
+
+def test_it_starts_from_another_monthly_method_with_the_labels_that_it_bought(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    train(Path("run"), *run[1], "method=active", "learner=svm", "labels_per_month=20")
+    month("start", "lab", "run")
+    assert (malfit.load("lab/models/guide").predict(ARRAYS["X"][1000:]) == NAMES[ARRAYS["y"][1000:]]).mean() > 0.9
+    assert len(np.load("lab/start.npz")["labels"]) == 80
 
 
 def test_it_scores_executables(tmp_path, monkeypatch):

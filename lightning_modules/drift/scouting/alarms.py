@@ -1,6 +1,6 @@
 """Thresholds for a stated rate of false positives, fixed on earlier months without their hidden labels."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +11,7 @@ from lightning_modules.drift.scouting.answers import Beliefs
 from lightning_modules.drift.scouting.core import Core
 
 RATES = {"0.1%": 0.001, "1%": 0.01}
-RECENT_MONTHS = 3
+_LEAST_MONTHS, _LEAST_ROWS = 3, 3000
 
 
 @dataclass(frozen=True)
@@ -27,14 +27,30 @@ class Scored:
         return self.copies * expit(-beliefs.in_place_of(self.odds, self.keys))
 
 
-def thresholds(past: Sequence[Scored], beliefs: Beliefs, model: Committee, core: Core) -> dict[str, float]:
-    """For each of `RATES`, the chance of malware that this share of the last months' benign rows lay above.
+def recent(latest_first: Iterable[Scored]) -> list[Scored]:
+    """The last three months, and more while they have few rows. The result has the latest first too."""
+    months: list[Scored] = []
+    for month in latest_first:
+        months.append(month)
+        if _is_enough(months):
+            break
+    return months
 
-    The trusted rows count as the month before the first.
+
+def thresholds(past: Sequence[Scored], beliefs: Beliefs, model: Committee, core: Core) -> dict[str, float]:
+    """For each of `RATES`, the chance of malware that this share of the benign rows in the `recent` months lay above.
+
+    The trusted rows count as the month before the first. A rate that is under one of these rows gets no threshold.
     """
-    months = [(model.arrays["check_odds"], 1.0 - core.check_labels), *((m.odds, m.benign(beliefs)) for m in past)]
-    odds, benign = map(np.concatenate, zip(*months[-RECENT_MONTHS:], strict=True))
-    if not benign.sum():
-        return {}
-    found = np.quantile(odds, [1 - rate for rate in RATES.values()], weights=benign, method="inverted_cdf")
-    return dict(zip(RATES, expit(found).astype(np.float32).tolist(), strict=True))
+    months = [(month.odds, month.benign(beliefs)) for month in past]
+    months += [(model.arrays["check_odds"], 1.0 - core.check_labels)] * (not _is_enough(past))
+    odds, benign = map(np.concatenate, zip(*months, strict=True))
+    return {
+        name: float(np.float32(expit(np.quantile(odds, 1 - rate, weights=benign, method="inverted_cdf"))))
+        for name, rate in RATES.items()
+        if rate * benign.sum() >= 1
+    }
+
+
+def _is_enough(months: Sequence[Scored]) -> bool:
+    return len(months) >= _LEAST_MONTHS and sum(month.copies.sum() for month in months) >= _LEAST_ROWS

@@ -6,10 +6,10 @@ import numpy as np
 from scipy.special import logit
 
 from datamodules.duplicates import replaced
-from lightning_modules.classical.committee import keys_of
+from lightning_modules.classical.committee import vectors_of
 
 _RELIABLE, _MOST_PRIOR = 0.05, 2.8  # While fewer answers than that are wrong, one outweighs these log-odds.
-_PRIOR_SHARE, _IMAGINED_REPEATS = 0.7, 20
+PRIOR_SHARE, _IMAGINED_REPEATS = 0.7, 20
 
 
 @dataclass(frozen=True)
@@ -47,9 +47,9 @@ class Answers:
 
     def beliefs(self) -> Beliefs:
         """Bayes' rule on each vector's first prior and all its answers. Repeats that disagree give the error rate."""
-        keys, first, vector = np.unique(keys_of(self.features), return_index=True, return_inverse=True)
+        keys, first, vector = vectors_of(self.features)
         counts, votes = np.bincount(vector), np.bincount(vector, 2 * self.labels - 1)
         disputed, repeats = (abs(votes) < counts).sum(), len(vector) - len(keys)
         error = min(0.3, (disputed + 0.5) / (repeats + _IMAGINED_REPEATS) / 2)
-        odds = (_PRIOR_SHARE * self.priors[first]).clip(-_MOST_PRIOR, _MOST_PRIOR) - logit(error) * votes
+        odds = (PRIOR_SHARE * self.priors[first]).clip(-_MOST_PRIOR, _MOST_PRIOR) - logit(error) * votes
         return Beliefs(keys, self.features[first], odds, self.copies[first], float(error))

@@ -6,7 +6,8 @@ import numpy as np
 from scipy.special import expit, logit
 
 from datamodules.samples import row_blocks
-from lightning_modules.classical.committee import fit_trees, keys_of
+from lightning_modules.classical.committee import fit_trees, vectors_of
+from lightning_modules.drift.scouting.answers import PRIOR_SHARE
 
 _FOLDS, _SUREST = 3, 0.003
 _CHECKED_SHARE, MOST_CHECKED = 0.1, 4096
@@ -26,13 +27,13 @@ class Core:
 
 def choose_core(features: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> tuple[Core, np.ndarray]:
     """The core of these rows, and each one's chance of malware under trees that have not seen it."""
-    keys, first, vector = np.unique(keys_of(features), return_index=True, return_inverse=True)
+    keys, first, vector = vectors_of(features)
     given = np.bincount(vector, labels) > np.bincount(vector) / 2
     chances = _out_of_fold(features, first, given, rng)
     error = _error_rate(chances, given)
     expected = logit(((chances - error) / (1 - 2 * error)).clip(_SUREST, 1 - _SUREST))
     # With few wrong labels a surprising row is a lesson. With many, it is most likely one of them.
-    odds = 0.7 * expected - logit(error) * np.bincount(vector, 2 * labels - 1).clip(-2, 2)
+    odds = PRIOR_SHARE * expected - logit(error) * np.bincount(vector, 2 * labels - 1).clip(-2, 2)
     believed, sizes = (odds > 0).astype(int), np.bincount(given, minlength=2)
 
     checked = np.zeros(len(keys), bool)

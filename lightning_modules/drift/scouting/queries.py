@@ -7,7 +7,7 @@ from scipy.special import expit
 
 from datamodules.duplicates import replaced
 from lightning_modules.classical import similarity
-from lightning_modules.classical.committee import Committee, keys_of
+from lightning_modules.classical.committee import Committee, vectors_of
 from lightning_modules.drift.scouting.answers import Beliefs
 
 _SHARPNESS = 4
@@ -34,7 +34,7 @@ class Review:
 
     @classmethod
     def of(cls, model: Committee, features: np.ndarray) -> "Review":
-        keys, first, vector = np.unique(keys_of(features), return_index=True, return_inverse=True)
+        keys, first, vector = vectors_of(features)
         views = model.views(features := features[first], keys)
         drift = float((views.doubts > model.arrays["usual"]).mean())
         return cls(vector, keys, features, np.bincount(vector), views.odds, views.priors, views.doubts, drift)
