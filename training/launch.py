@@ -30,7 +30,7 @@ def start(cfg: DictConfig) -> None:
                 sweep.run_job(resolve(cfg), folder, Path(hydra.sweep.dir), hydra.overrides.task)
             else:
                 job.run(resolve(cfg), folder)
-    except InputError as error:
+    except (InputError, OSError) as error:
         log.error("Error: %s", error)
         raise SystemExit(1) from None
 

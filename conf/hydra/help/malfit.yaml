@@ -6,7 +6,8 @@ template: |
 
     malfit train method=morse data=bodmas_imb100_noise60 data_dir=FOLDER
     malfit train data=npz data.path=FILE.npz hydra.run.dir=RESULTS
-    malfit train method=active learner=lightgbm data=apigraph labels_per_month=100
+    malfit train method=sift data=table data.path=mine.csv data.label=family
+    malfit train method=scout data=apigraph labels_per_month=50
     malfit train -m method=vanilla,morse seed=0,1,2
 
   == Choices (group=choice) ==
