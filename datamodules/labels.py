@@ -1,26 +1,38 @@
 """What class names mean."""
 
 import re
+from decimal import Decimal
 
 import numpy as np
 
 from datamodules.errors import InputError, check_choice
 from datamodules.folding import folded
 
+OTHER = "(Other)"  # Stands for the rare values of a column of text. No folded value has a capital.
 _BENIGN = {"benign", "benignware", "goodware", "good", "clean", "normal", "safe", "legitimate", "b", "0", "-1"}
 _MALWARE = {"malware", "malicious", "bad", "infected", "s", "m"}
 
 
+def whole_number(text: str) -> str | None:
+    """The plain spelling of a whole number: 1 for 1.0, 1,0, +1 and 1.0e+00. With leading zeros it is a name."""
+    if not re.fullmatch(r"[-+]?(0|[1-9]\d*)([.,]\d*([eE][-+]?\d\d?)?)?", text):
+        return None
+    value = Decimal(text.replace(",", "."))
+    return str(int(value)) if abs(value) < 10**18 and value == int(value) else None
+
+
 def as_labels(names: np.ndarray) -> np.ndarray:
-    """Whole numbers if all are, so that 2, 2.0 and 10 group and sort as they would in an .npz file."""
-    spellings, numbers = np.unique(names, return_inverse=True)
-    found = [re.fullmatch(r"(-?(?:0|[1-9]\d{0,17}))(?:[.,]0*)?|", spelling) for spelling in spellings]
-    if not all(found):
-        return names
-    values = np.array([int(match[1] or -1) for match in found if match])
-    if "" in spellings and set(values.tolist()) == {-1, 1}:  # An empty cell must not join the class -1.
-        return names
-    return values[numbers]
+    """Whole numbers if all are, so that 2, 2.0 and 10 group and sort as they would in an .npz file.
+
+    Among names, too, a number has one spelling, and -1 is no label unless it is one of two classes.
+    """
+    spellings, places = np.unique(names, return_inverse=True)
+    numbers = {text: number for text in spellings.tolist() if (number := whole_number(text))}
+    plain = [numbers.get(text, text) for text in spellings.tolist()]
+    classes, are_signs = set(plain) - {""}, set(numbers.values()) == {"-1", "1"}
+    if classes == set(numbers.values()) and not (are_signs and "" in plain):  # An empty cell must not join class -1.
+        return np.array([int(text or -1) for text in plain], int)[places]
+    return np.array(["" if text == "-1" and len(classes) > 2 and not are_signs else text for text in plain])[places]
 
 
 def malice(name: str) -> int:

@@ -10,9 +10,10 @@ import numpy as np
 from datamodules.errors import InputError
 from datamodules.files import existing_file
 from datamodules.folding import class_key, id_key
-from datamodules.labels import as_labels
+from datamodules.labels import as_labels, whole_number
 from datamodules.samples import FeatureSpace, Samples
 from datamodules.tables import Table, features
+from datamodules.tables.cells import UNNAMED
 from datamodules.tables.joining import ID_COLUMNS, by_id
 from datamodules.tables.numbers import MISSING
 
@@ -20,7 +21,7 @@ log = logging.getLogger(__name__)
 
 Names = Sequence[str] | str | None
 Layout = tuple[FeatureSpace, Callable[[str], str]]
-_ROW_INDEX = re.compile(r"|Unnamed: 0|__index_level_0__")  # What pandas and R call it.
+_TOTAL = re.compile(r"(grand )?(totals?|sum)( ?:)?")
 _USUAL_LABELS = ("label", "class", "family")
 
 
@@ -73,9 +74,13 @@ def read(
         space, matrix = features.learn(table, columns, {table.column(name) for name in as_list(text)} & set(columns))
     ids = np.arange(table.row_count) if id is None else table.text(str(id))
     column = partial(_column, table, answers, str(id))
-    given, clean = _labels(
-        column(label, Table.names), None if clean_label is None else column(clean_label, Table.names)
-    )
+    names = column(label, Table.names)
+    for cells in names, ids:
+        if _TOTAL.fullmatch(class_key(last := str(cells[-1]))) and (cells == last).sum() == 1:
+            raise InputError(
+                f"The last row of {table.file}, {last!r}, looks like totals. Delete it, or if it is a sample, move it."
+            )
+    given, clean = _labels(names, None if clean_label is None else column(clean_label, Table.names))
     samples = Samples(
         space,
         matrix,
@@ -97,8 +102,8 @@ def as_list(names: Names) -> list[str]:
 
 def _feature_columns(table: Table, others: Sequence[str]) -> list[str]:
     left_out = set(map(table.column, others))
-    for name in set(filter(_ROW_INDEX.fullmatch, table.columns)) - left_out:
-        log.warning("Column %r is taken for a row index, and is no feature.", name)
+    for name in set(filter(UNNAMED.fullmatch, table.columns)) - left_out:
+        log.warning("Column %r is taken for a row index or notes, and is no feature.", name)
         left_out.add(name)
     if not (columns := [name for name in table.columns if name not in left_out]):
         raise InputError(f"{table.file} has no column left to use as a feature.")
@@ -127,9 +132,15 @@ def _labels(given: np.ndarray, clean: np.ndarray | None) -> tuple[np.ndarray, np
     names = given if clean is None else np.concatenate([given, clean])
     spellings, numbers = np.unique(names, return_inverse=True)
     present = [text for text in spellings.tolist() if text.lower() not in MISSING]
-    if len(present) > 1 and as_labels(np.array(present)).dtype.kind != "U":
+    words = [text for text in present if not whole_number(text)]
+    if len(present) - len(words) > max(1, len(words)):
         spellings = np.where(np.isin(spellings, present), spellings, "")
+        if words:
+            log.warning(
+                "The labels are numbers, but %r is a class too. Clear such cells if they mean no label.", words[0]
+            )
     usual = {class_key(text): text for text in [*spellings.tolist(), *np.intersect1d(spellings, given).tolist()]}
-    both = as_labels(np.array([usual[class_key(text)] for text in spellings.tolist()]))[numbers]
-    given, true = np.split(both, [len(given)])
-    return given, None if clean is None else np.where((spellings == "")[numbers[len(given) :]], given, true)
+    labels = as_labels(np.array([usual[class_key(text)] for text in spellings.tolist()]))
+    given, true = np.split(labels[numbers], [len(given)])
+    blank = (spellings == "") | (labels.astype(str) == "")
+    return given, None if clean is None else np.where(blank[numbers[len(given) :]], given, true)

@@ -15,12 +15,16 @@ ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 # A time of day in UTC or in no zone, which cannot change the month.
 PLAIN_TIME = r"(?i)[T ,]+\d{1,2}:\d\d(:\d\d([.,]\d+)?)?\s*([AP]M)?\s*(Z|UTC|GMT|[+-]00:?(00)?)?$"
 _THREE_NUMBERS = re.compile(r"(\d{1,4})[./-] ?(\d{1,2})[./-] ?(\d{1,4})(?!\d)\.?(.*)")
+_COMPACT = re.compile(
+    r"((?:19[7-9]|20\d)\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01]))(?:[01]\d|2[0-3])(?:[0-5]\d)?(?:[.,]0*)?"
+)
 _EXCEL_EPOCH, _UNIX_EPOCH = datetime(1899, 12, 30), datetime(1970, 1, 1)
 
 
 def months_of(spellings: Sequence[str], where: str, order: str | None) -> list[str]:
     """ "YYYY-MM" for each, or "" for a missing one. Without `order`, the dates must leave no doubt of it."""
     check_choice("data.date_order", order, [None, *ORDERS] if order is None else ORDERS)
+    spellings = _with_octobers(_without_hours(spellings, where), where)
     varies = [text for text in spellings if (found := _THREE_NUMBERS.fullmatch(text)) and len(found[1]) < 4]
     readings = {own: [_month(text, own) for text in varies] for own in ([order] if order else ORDERS)}
     possible = {own: months for own, months in readings.items() if None not in months}
@@ -42,6 +46,29 @@ def months_of(spellings: Sequence[str], where: str, order: str | None) -> list[s
     return months
 
 
+def _without_hours(spellings: Sequence[str], where: str) -> list[str]:
+    """2019082912 and 201908291200 are as long as Unix times. They are days and hours if all such cells can be."""
+    days = {text: _COMPACT.fullmatch(text) for text in spellings if re.fullmatch(r"(\d{10}|\d{12})([.,]\d*)?", text)}
+    if any(days.values()) and not all(days.values()):
+        one, other = (next(text for text, day in days.items() if bool(day) == fits) for fits in (True, False))
+        raise InputError(
+            f"{where}: {one!r} may be a date with its hour or a Unix time, as {other!r} is no such date. "
+            "Write dates as 2019-08-29."
+        )
+    return [day[1] if (day := days.get(text)) else text for text in spellings]
+
+
+def _with_octobers(spellings: list[str], where: str) -> list[str]:
+    """A spreadsheet saves 2019.10 as 2019.1. That is October beside 2019.09, and January beside 2019.9 or 2019.10."""
+    months = {text: found[1] for text in spellings if (found := re.fullmatch(r"\d{4}[.,](\d\d?)", text))}
+    readings = {"10" if own[0] == "0" else "01" for own in months.values() if own not in ("1", "11", "12")}
+    if not (doubted := [text for text, own in months.items() if own == "1"]):
+        return spellings
+    if len(readings) != 1:
+        raise InputError(f"{where}: {doubted[0]!r} may be January, or October without its 0. Write months as 2019-10.")
+    return [f"{text[:4]}-{min(readings)}" if months.get(text) == "1" else text for text in spellings]
+
+
 def _month(text: str, order: str) -> str | None:
     if text.lower() in (*MISSING, "nat"):
         return ""
@@ -56,12 +83,14 @@ def _month(text: str, order: str) -> str | None:
 def _time(text: str, order: str) -> datetime:
     if re.fullmatch(r"(\d{5}|\d{9,10}|\d{12,13})([.,]\d*)?", text):  # Excel's days, Unix seconds or milliseconds.
         count = float(text.replace(",", "."))
+        if 1e10 < count < 6e11:
+            raise ValueError("As milliseconds it is before 1989, so it is more likely a date with a short year")
         return (
             _EXCEL_EPOCH + timedelta(count)
             if count < 1e5
             else _UNIX_EPOCH + timedelta(0, count / 1000 ** (count > 1e10))
         )
-    if found := re.fullmatch(r"(\d{4})[./-]?(\d\d?)|(\d\d?)[./-](\d{4})", text):
+    if found := re.fullmatch(r"(\d{4})[.,/-]?(\d\d?)|(\d\d?)[./-](\d{4})", text):
         return datetime(int(found[1] or found[4]), int(found[2] or found[3]), 1)
     with suppress(ValueError):
         return datetime.fromisoformat(text)

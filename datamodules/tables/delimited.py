@@ -46,7 +46,8 @@ def read(file: Path) -> Cells:
     check_columns(file, width)
     places = {name: str(place) for place, name in names.items() if place < width}
     tiles = partial(_tiles, file, top[: ends[header]], separator, width, places)
-    return Cells([name for place, name in names.items() if place < width], lines * (header + 1 < len(rows)), tiles)
+    columns = [name for place, name in names.items() if place < width]
+    return Cells(columns, lines * (header + 1 < len(rows)), tiles, doubtful_points=separator == ";")
 
 
 def _count_lines(file: Path) -> int:
@@ -91,7 +92,7 @@ def _tiles(
         for line in above:
             next(own for own in stream if own == line)
         for block in _blocks(stream, max(_BLOCK, _BLOCK_PER_COLUMN * width)):
-            if (content := empty.sub("", f"\n{block}\n").encode()) == b"\n":
+            if (content := empty.sub("", f"\n{_unspaced(block, separator)}\n").encode()) == b"\n":
                 continue
             options = arrow_csv.ReadOptions(use_threads=False, block_size=len(content) + 1, column_names=every)
             try:
@@ -116,6 +117,15 @@ def _blocks(stream: IO[str], size: int) -> Iterator[str]:
             lines.append(line)
             quotes, extra = quotes + line.count('"'), extra + len(line)
         yield "".join(lines)
+
+
+def _unspaced(block: str, separator: str) -> str:
+    """Arrow takes a quote after a space for part of the cell, so such a block is written anew without the spaces."""
+    if ' "' not in block or not re.search(rf'[\n{separator}] +"', f"\n{block}"):
+        return block
+    rows = csv.reader(io.StringIO(block), delimiter=separator, skipinitialspace=True)
+    csv.writer(text := io.StringIO(), delimiter=separator, lineterminator="\n").writerows(rows)
+    return text.getvalue()
 
 
 def _check_closed(

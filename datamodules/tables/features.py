@@ -4,11 +4,13 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
+from itertools import compress
 
 import numpy as np
 
 from datamodules.errors import InputError
 from datamodules.folding import class_key
+from datamodules.labels import OTHER, whole_number
 from datamodules.limits import check_columns
 from datamodules.samples import FeatureSpace, compact, row_blocks
 from datamodules.tables.numbers import MISSING
@@ -18,6 +20,7 @@ log = logging.getLogger(__name__)
 
 MOST_VALUES = 100
 _LEAST_IDS = 20
+_BLANK = ("", "?")
 # Also numbers with marks or units, versions and dates: as text they would lose their order.
 _NUMBER_LIKE = re.compile(r"\W{0,2}\d[\d\W]*([et][\d\W]+z?)?\s*([kmgt]?i?b|[ap]m|utc)?|0x[0-9a-f]+|true|false")
 _ADVICE = (
@@ -51,7 +54,7 @@ def learn(table: Table, names: Sequence[str], text: Collection[str] = ()) -> tup
     texts = {}
     for name, own in values.items():
         commonest = sorted(own, key=lambda value: (-own[value], value))[:MOST_VALUES]
-        texts[name] = [_flag_name(name, value) for value in sorted(commonest)]
+        texts[name] = [_flag_name(name, value) for value in sorted(commonest) + [OTHER] * (len(own) > MOST_VALUES)]
         log.info("Column %r is text: %d of its %d values become flags.", name, len(commonest), len(own))
     kept = [place for place, name in enumerate(plain) if name not in texts]
     columns = [*(plain[place] for place in kept), *(flag for flags in texts.values() for flag in flags)]
@@ -68,16 +71,12 @@ def learn(table: Table, names: Sequence[str], text: Collection[str] = ()) -> tup
 
 
 def matched(table: Table, space: FeatureSpace, keyed: Callable[[str], str] | None = None) -> np.ndarray:
-    """The features of `space`, found by name. A text that it lacks sets no flag. `keyed` made its names, if any did."""
+    """The features of `space`, found by name. `keyed` made its names, if any did."""
     assert space.columns is not None
-    wanted = source_columns(space)
-    by_key = {keyed(name): name for name in table.columns} if keyed else {}
-    if keyed and (missing := len(set(wanted) - by_key.keys())):
-        raise InputError(f"{table.file} lacks {missing} of the {len(wanted)} columns that are needed.")
-    own = {name: by_key[name] if keyed else table.column(name) for name in wanted}
+    own = _own_names(table, space, keyed)
     table.expect(own[name] for name in space.texts or ())
     places = {own[name]: place for place, name in enumerate(space.columns) if name in own}
-    if len(places) + len(space.texts or ()) < len(wanted):
+    if len(places) + len(space.texts or ()) < len(own):
         raise InputError(f"{table.file} has one column for several features whose names differ only in letter case.")
     found = table.fill(places, len(space.columns))
     table.check_numbers(found)
@@ -85,10 +84,39 @@ def matched(table: Table, space: FeatureSpace, keyed: Callable[[str], str] | Non
     return compact(found.matrix, str(table.file), [own.get(name, name) for name in space.columns], space.gaps)
 
 
+def blanks(
+    table: Table, space: FeatureSpace, matrix: np.ndarray, keyed: Callable[[str], str] | None = None
+) -> tuple[np.ndarray, list[str]]:
+    """Given what `matched` returned: a flag for each row with no value at all, and the columns with none."""
+    own = _own_names(table, space, keyed)
+    numeric = {place: own[name] for place, name in enumerate(space.columns or ()) if name in own}
+    rows, places = np.full(len(matrix), matrix.dtype != np.uint8 or not numeric), list(numeric)
+    unused = np.full(len(places), matrix.dtype != np.uint8)
+    for block in row_blocks(matrix) if unused.any() else ():
+        gaps = np.isnan(matrix[block])[:, places]
+        rows[block], unused = gaps.all(1), unused & gaps.all(0)
+    columns = list(compress(numeric.values(), unused))
+    for name in space.texts or ():
+        spellings, numbers = table.distinct(own[name])
+        blank = np.array([text in _BLANK for text in spellings])
+        rows &= blank[numbers]
+        columns += [own[name]] * bool(blank.all())
+    return rows, columns
+
+
 def source_columns(space: FeatureSpace) -> list[str]:
     """The table's columns that the features are made from."""
     flags = {flag for own in (space.texts or {}).values() for flag in own}
     return [*(name for name in space.columns or () if name not in flags), *(space.texts or ())]
+
+
+def _own_names(table: Table, space: FeatureSpace, keyed: Callable[[str], str] | None) -> dict[str, str]:
+    """The table's name for each of the `source_columns`."""
+    wanted = source_columns(space)
+    by_key = {keyed(name): name for name in table.columns} if keyed else {}
+    if keyed and (missing := len(set(wanted) - by_key.keys())):
+        raise InputError(f"{table.file} lacks {missing} of the {len(wanted)} columns that are needed.")
+    return {name: by_key[name] if keyed else table.column(name) for name in wanted}
 
 
 def _set_flags(
@@ -98,7 +126,10 @@ def _set_flags(
     for name, flags in (space.texts or {}).items():
         spellings, numbers = table.distinct(own[name])
         spelled, known = name if keyed is str else own[name], {flag: place_of[flag] for flag in flags}
-        places = np.array([known.get(keyed(_flag_name(spelled, class_key(text))), -1) for text in spellings])[numbers]
+        # A stored model may have a flag for the spelling 1.0, so the text as written comes first.
+        choices = ([] if text in _BLANK else [class_key(text), _value(text), OTHER] for text in spellings)
+        named = ((keyed(_flag_name(spelled, value)) for value in values) for values in choices)
+        places = np.array([next((known[flag] for flag in row if flag in known), -1) for row in named])[numbers]
         matrix[places >= 0, places[places >= 0]] = 1
 
 
@@ -106,14 +137,17 @@ def _flag_name(column: str, value: str) -> str:
     return f"{column}={value}"
 
 
+def _value(text: str) -> str:
+    return whole_number(text) or class_key(text)
+
+
 def _values(table: Table, name: str) -> Counter[str]:
     """How many rows have each value. `NA` and `None` are values here."""
     spellings, numbers = table.distinct(name)
     counts = Counter[str]()
     for spelling, count in zip(spellings, np.bincount(numbers).tolist(), strict=True):
-        counts[class_key(spelling)] += count
-    del counts[""], counts["?"]
-    return counts
+        counts[_value(spelling)] += count
+    return Counter({value: count for value, count in counts.items() if value not in _BLANK})
 
 
 def _mostly_words(values: Counter[str]) -> bool:

@@ -28,6 +28,8 @@ _THOUSANDS = {
     " '\xa0\u202f": "^[-+]?[1-9]\\d{0,2}([ '\xa0\u202f]\\d{3})+([.,]\\d+)?$",
 }
 _SIGNS = ("word", "comma", "grouped", "point")
+# Where points are in doubt: a point that cannot mark thousands, and numbers without one, under 1,000 and from there on.
+_POINT_SIGNS = ("decimal", "small", "large")
 
 
 def as_text(cells: pa.ChunkedArray, where: str) -> pa.ChunkedArray:
@@ -46,13 +48,16 @@ class Numbers:
 
     `places` has the columns to fill. The others stay 0, and so does a cell that holds a word.
     `thousands` are marks to leave out of numbers. The attribute has those that a cell has shown to be such.
+    With `doubtful_points`, 1.234 beside 987 needs another cell to show that points are decimal.
     """
 
-    def __init__(self, file: Path, places: dict[str, int], shape: tuple[int, int], thousands: str = "") -> None:
+    def __init__(
+        self, file: Path, places: dict[str, int], shape: tuple[int, int], thousands: str, doubtful_points: bool
+    ) -> None:
         self.file, self.places, self.matrix = file, places, np.zeros(shape, np.uint8)
-        self._rows, self._thousands = 0, thousands
+        self._rows, self._thousands, self._doubtful_points = 0, thousands, doubtful_points
         self.thousands = ""
-        self._seen: dict[str, dict[str, tuple[int, str]]] = {sign: {} for sign in _SIGNS}
+        self._seen: dict[str, dict[str, tuple[int, str]]] = {sign: {} for sign in _SIGNS + _POINT_SIGNS}
 
     @property
     def words(self) -> dict[str, tuple[int, str]]:
@@ -89,6 +94,13 @@ class Numbers:
                 f"{self.file}: column {comma[0]!r} has decimal commas ({comma[1]}), so the points in column "
                 f"{point[0]!r} may mark thousands. Save the file without thousands marks, with one decimal mark."
             )
+        decimal, small, large = (self._seen[sign].keys() - text for sign in _POINT_SIGNS)
+        for name, (_, cell) in () if decimal else self._seen["point"].items():
+            if name in small and name not in large:
+                raise InputError(
+                    f"{self.file}: in column {name!r}, the point of {cell} may mark thousands or decimals. Save the "
+                    "file without thousands marks, or if these are decimals, with commas or tabs between the cells."
+                )
 
     def _strips(self, tile: pa.Table) -> Iterator[tuple[Sequence[str], pa.Array]]:
         """Neighbouring columns of one type, end to end."""
@@ -122,6 +134,11 @@ class Numbers:
             self.thousands = self.thousands or next(shown, "")
             numbers = coded.indices.to_numpy()
             values, signs = distinct[numbers], {sign: flags[numbers] for sign, flags in found.items() if flags.any()}
+        if self._doubtful_points and self._seen["decimal"].keys() <= self.words.keys():
+            decimal = point = _flags(pc.match_substring(cells, "."))
+            if point.any():
+                decimal = point & ~_flags(pc.match_substring_regex(cells, r"^\s*[-+]?[1-9]\d{0,2}\.\d{3}\s*$"))
+            signs |= {"decimal": decimal, "small": ~point & (abs(values) < 1e3), "large": ~point & (abs(values) >= 1e3)}
         for sign, flags in signs.items():
             flags = flags.reshape(len(names), -1)
             for column in np.flatnonzero(flags.any(1)).tolist():

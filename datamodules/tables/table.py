@@ -14,7 +14,7 @@ from datamodules.files import ESCAPED
 from datamodules.folding import class_key, folded
 from datamodules.samples import compact
 from datamodules.tables import delimited
-from datamodules.tables.cells import Cells
+from datamodules.tables.cells import UNNAMED, Cells
 from datamodules.tables.dates import PLAIN_TIME, months_of
 from datamodules.tables.numbers import Numbers, as_text
 from datamodules.tables.unpacking import pieces, reading, unpacked
@@ -114,7 +114,8 @@ class Table:
     def fill(self, places: dict[str, int], width: int, thousands: str = "") -> Numbers:
         """These columns at these places of a matrix, unchecked."""
         with reading(self.file):
-            found = Numbers(self.file, places, (self._rows or self._cells.most_rows, width), thousands)
+            shape = (self._rows or self._cells.most_rows, width)
+            found = Numbers(self.file, places, shape, thousands, self._cells.doubtful_points)
         if places and places.keys() <= self._held.keys():
             found.add(0, pa.table({name: self._held[name] for name in places}))
         else:
@@ -141,19 +142,41 @@ class Table:
     def _read(self, numbers: Numbers | None) -> None:
         parts: dict[str, list[pa.Array]] = {name: [] for name in self._expected - self._held.keys()}
         wanted = [name for name in self.columns if name in parts or (numbers and name in numbers.places)]
-        rows = 0
+        rows, may_repeat = 0, False
         with reading(self.file):
             for first, tile in self._cells.tiles(wanted or self.columns[:1]):
                 rows = first + tile.num_rows
+                may_repeat |= not self._rows and len(_header_rows(tile)) > 0
                 for name in parts.keys() & tile.column_names:
                     parts[name] += tile[name].chunks
                 if numbers:
                     numbers.add(first, tile)
+            if may_repeat and not all(map(str.isdigit, self.columns)):
+                self._check_one_header()
         if not rows or rows != (self._rows or rows):
             raise InputError(f"{self.file} {'changed while it was read' if rows else 'has no data rows'}.")
         self._rows = rows
         self._held |= {name: pa.chunked_array(chunks) for name, chunks in parts.items()}
         pa.default_memory_pool().release_unused()  # Arrow would hold the memory through training.
+
+    def _check_one_header(self) -> None:
+        for first, tile in self._cells.tiles(self.columns):
+            if len(rows := _header_rows(tile)):
+                raise InputError(
+                    f"{self.file} repeats its header in row {first + rows[0]} (counted from 0). Delete it."
+                )
+
+
+def _header_rows(tile: pa.Table) -> np.ndarray:
+    """Those whose every cell is its column's name, as where files were joined end to end."""
+    rows = np.arange(tile.num_rows)
+    for place, field in enumerate(tile.schema):
+        if field.type != pa.string() or not len(rows):
+            return rows[:0]
+        cells = pc.utf8_trim(tile[place].take(rows), ' \ufeff"')
+        names = [field.name, ""] if UNNAMED.fullmatch(field.name) else [field.name]
+        rows = rows[pc.is_in(cells, pa.array(names)).to_numpy()]
+    return rows
 
 
 def _open(file: Path) -> Cells:

@@ -4,6 +4,7 @@ import io
 import lzma
 import zipfile
 from datetime import date, datetime
+from types import SimpleNamespace
 
 import numpy as np
 import openpyxl
@@ -46,6 +47,9 @@ def read(tmp_path, content, name="a [1].csv", label="family", **options):
         CLEAN.replace("family", "family,"),
         CLEAN.replace("10,0.5", "0xA,5E-1").replace("30,,", "30,#N/A,") + "011,1,1,?\n",
         "Samples of March,,,\n,,,\n" + CLEAN,
+        "Samples,March,,\n" + CLEAN,
+        CLEAN.replace(",", ", ").replace("zbot", '"zbot"', 1).replace("008", ' "008"').replace("family", '"family"'),
+        CLEAN.replace("\n", ",see,the,notes,on,this\n").replace("family,see,the,notes,on,this", "family,,,,,"),
         CLEAN.replace("\n008", "\n  \n,,,\n008"),
         CLEAN.replace("\n", ",\n"),
         CLEAN.replace("30,,zbot", " 30 ,?, ZBOT ").replace("family", " Family"),
@@ -89,6 +93,33 @@ def test_workbooks_in_any_packing(tmp_path, caplog):
 @pytest.mark.parametrize("cells", ["1,234.5;2,000", "1.234,5;2.000", "1\xa0234,5;2 000", "1'234.5;2'000"])
 def test_thousands_marks_that_leave_no_doubt(tmp_path, cells):
     assert read(tmp_path, f"a;b;family\n{cells};x\n").features.tolist() == [[1234.5, 2000]]
+
+
+@pytest.mark.parametrize(
+    "content", ["a;family\n1.234;x\n2.000;x", "a;b;family\n1.234;0.5;x\n2;1;x", "a,family\n1.234,x\n2,x"]
+)
+def test_three_decimals_are_no_thousands(tmp_path, content):
+    assert read(tmp_path, content).features[:, 0].tolist() == pytest.approx([1.234, 2])
+
+
+@pytest.mark.parametrize("first", ["a,benign,,,\n", ""])
+def test_a_header_need_not_name_the_notes(tmp_path, first):
+    (tmp_path / "a.csv").write_text(f"Answers,,,,\nid,label,,,\n{first}b,benign,seen,by,me\nc,benign,ask,him,too\n")
+    assert Table(tmp_path / "a.csv").text("id").tolist() == ["a", "b", "c"][not first :]
+
+
+@pytest.mark.parametrize(
+    ("cells", "labels"),
+    [
+        ("1 -1 ? 1.0", ["1", "-1", "1"]),
+        ("+1 -1 1.0e+00", [1, -1, 1]),
+        ("1 1.0 0 unknown -1 NA", ["1", "1", "0", "unknown"]),
+        ("1 -1.0 -1 unknown", ["1", "-1", "-1", "unknown"]),
+    ],
+)
+def test_a_number_is_one_class_however_it_is_spelled(tmp_path, caplog, cells, labels):
+    assert read(tmp_path, "a,family\n" + "".join(f"1,{cell}\n" for cell in cells.split())).labels.tolist() == labels
+    assert ("'unknown' is a class too" in caplog.text) == ("unknown" in labels)
 
 
 NAMES = st.text("ab Z0'\",;\t\n#é=", min_size=1, max_size=6).map(lambda text: f"x{text}x".replace("\n", "\ny"))
@@ -140,7 +171,12 @@ def test_spellings_of_dates(tmp_path):
     assert months(tmp_path, ["4/3/20", "4/25/20 1:05 PM"]) == months(tmp_path, ["03/04/2020"] * 2, "dmy")
     pq.write_table(pa.table({"a": [date(2020, 4, 3)], "b": [datetime(2020, 4, 3, 1)]}), tmp_path / "a.parquet")
     assert [Table(tmp_path / "a.parquet").months(name).tolist() for name in "ab"] == [["2020-04"]] * 2
+    assert months(tmp_path, ["201908291200", "2019082912", "20190829120000"]) == ["2019-08"] * 3
+    assert [months(tmp_path, ["2019.1", other])[0] for other in ("2019.09", "2019.9")] == ["2019-10", "2019-01"]
     for cells, message in [
+        (["2019082912", "2019083212"], "'2019082912' may be a date with its hour or a Unix time"),
+        (["190829120000"], "'190829120000' is none"),
+        (["2019.1", "2019.11"], "'2019.1' may be January, or October"),
         (["03/04/2020", "05/04/2020"], "'03/04/2020' can be read in several ways.*data.date_order"),
         (["25/04/2020", "26/04/2020", "04/25/2020"], "'04/25/2020' is none, or not with the day first"),
         (["2020-04-03", "2020"], "'2020' is none"),
@@ -176,6 +212,28 @@ def test_text_columns_are_stored_with_the_model(tmp_path):
     (tmp_path / "new.csv").write_text("machine;size;PACKER\n9;3;Upx\n8;4;Themida\n")
     assert read_rows(tmp_path / "new.csv", model, None)[0].tolist() == [[3, 0, 1, 0, 0], [4, 0, 0, 0, 1]]
     assert [verdict.verdict for verdict in malfit.predict(model, tmp_path / "new.csv")] == ["a", "b"]
+
+
+def test_prediction_tells_of_empty_rows_and_columns(tmp_path, caplog):
+    space = read(tmp_path, "a,b,machine,family\n1,2,7,x\n3,4,8.0,y\n", text="machine").space
+    model = SimpleNamespace(features=space, needed_transform=lambda: None)
+    (tmp_path / "new.csv").write_text("path,a,b,machine\np,1,,7.0\nq,,,8\nr,,,9\nExported by the lab,,,\n")
+    features, known = read_rows(tmp_path / "new.csv", model, None)
+    assert features[:, 2:].tolist() == [[1, 0], [0, 1], [0, 0], [0, 0]]
+    assert known["status"].tolist() == ["ok", "ok", "ok", "empty"]
+    assert "1 rows have no value" in caplog.text
+    assert "may change verdicts: 'b'\n" in caplog.text
+
+
+def test_rare_values_share_a_flag_that_empty_cells_lack(tmp_path):
+    samples = read(tmp_path, "a,family\n,x\n" + "".join(f"v{n:03},x\n" * 2 for n in range(102)))
+    assert samples.space.columns[-2:] == ["a=v099", "a=(Other)"]
+    assert (samples.features[0].sum(), samples.features[:, -1].sum()) == (0, 4)
+
+
+def test_totals_are_found_by_their_id(tmp_path):
+    with pytest.raises(InputError, match="'Sum:', looks like totals"):
+        read(tmp_path, CLEAN + "Sum:,100,3.75,4\n", id="sha")
 
 
 def test_a_column_of_dates_is_all_that_a_monthly_method_needs(tmp_path, caplog):
@@ -226,6 +284,10 @@ def test_unlabelled_rows_are_counted_and_others_keep_their_numbers(tmp_path, cap
             CLEAN.replace(",", ";").replace(".", ",").replace("20", "1.200"),
             "points in column 'size' may mark thousands",
         ),
+        ("a;family\n1.234;x\n987;y\n12.500;x\n", "column 'a', the point of 1.234 may mark thousands.*Save"),
+        ("p,q,family\nx,y,a\n\ufeffp,q,family\nz,y,b\n", "repeats its header in row 1"),
+        (CLEAN + ",100,3.75,Total\n", "'Total', looks like totals"),
+        (CLEAN.replace(",NA", ', "NA'), "quote that is never closed"),
         (CLEAN.replace("1.25", "inf"), "inf in row 1, column 'entropy'"),
         (CLEAN.replace("size", "entropy"), "several columns named 'entropy'"),
         (CLEAN.replace("0.5", "-").replace("1.25", "-").replace("30,,", "30,-,"), "must hold numbers.*'-' in row 0"),
