@@ -134,10 +134,16 @@ def _coded_columns(rows: Samples, sample: np.ndarray) -> Iterator[tuple[str, np.
 
 
 def _errors(codes: np.ndarray, classes: np.ndarray) -> int:
-    """On the first half of the rows, of the rule that gives each code its commonest class in the second."""
+    """On the first half of the rows, of the rule that gives each code its commonest class in the second.
+
+    A code that the second half lacks goes with its neighbour, as a rare detection count goes with the next.
+    """
     half, count = len(codes) // 2, classes.max() + 1
     votes = np.bincount(codes[half:] * count + classes[half:], minlength=(codes.max() + 1) * count)
-    return int((votes.reshape(-1, count).argmax(1)[codes[:half]] != classes[:half]).sum())
+    votes = votes.reshape(-1, count)
+    seen = np.flatnonzero(votes.any(1))
+    nearest = seen[np.searchsorted(seen, codes[:half]).clip(max=len(seen) - 1)]
+    return int((votes.argmax(1)[nearest] != classes[:half]).sum())
 
 
 def _one_class_months(months: np.ndarray, names: np.ndarray, classes: np.ndarray) -> dict[str, str]:

@@ -6,14 +6,17 @@ import numpy as np
 
 from datamodules.errors import InputError
 from datamodules.folding import folded
+from datamodules.labels import OTHER
 from datamodules.samples import FeatureSpace, row_blocks
 from datamodules.stored_rows import Features
 
 # With fewer rows, in all or outside the largest class, a match could be chance.
 _LEAST_ROWS, _LEAST_OTHERS = 100, 20
 _SCREENED_ROWS, _FEW_ROWS = 256, 10
-# Numbers drawn at random from a column's range would repeat this often, and ids never do.
+# Numbers drawn at random from a column's range would repeat this often, and ids a tenth as often at most.
 _LEAST_REPEATS = 20
+_MOST_BLANKS, _MOST_REPEATS = 0.1, 0.05
+_EXACT = 2**24  # From here on, float32 rounds neighbouring whole numbers to one.
 
 
 def check_features(space: FeatureSpace, features: Features, labels: np.ndarray, keep: Collection[str]) -> None:
@@ -31,29 +34,30 @@ def check_features(space: FeatureSpace, features: Features, labels: np.ndarray, 
 
 def disguised(space: FeatureSpace, features: Features, labels: np.ndarray) -> Iterator[tuple[str, str]]:
     """Each such column's name, and what it is. A few rows rule out most columns, and the rest are read whole."""
-    _, first, classes, sizes = np.unique(labels, return_index=True, return_inverse=True, return_counts=True)
-    if len(labels) < _LEAST_ROWS or len(labels) - sizes.max() < _LEAST_OTHERS:
+    _, first, classes = np.unique(labels, return_index=True, return_inverse=True)
+    if not _are_enough(classes):
         return
     rows = np.unique(np.linspace(0, len(labels) - 1, _SCREENED_ROWS).astype(int))
-    sample, of_class = (np.nan_to_num(features[own], nan=-np.pi) for own in (rows, first))
-    texts, plain = text_places(space), np.ones(features.shape[1], bool)
-    for name, places in texts.items():
+    plain = np.ones(features.shape[1], bool)
+    for name, places in text_places(space).items():
         plain[places] = False
-        if _tells(text_codes(features, places), classes):
-            yield name, "the label in disguise: its text alone tells the class of every training row"
-    suspects = np.flatnonzero(plain & (sample == of_class[classes[rows]]).all(0))
-    suspects = suspects[_all_differ(of_class[:, suspects])]
+        codes = text_codes(features, places)
+        vague = (codes == 0) | ((codes == len(places)) & column_name(space, max(places, default=0)).endswith(OTHER))
+        if _tells(codes, classes) or (vague.mean() <= _MOST_BLANKS and _tells(codes[~vague], classes[~vague])):
+            yield name, "the label in disguise: its text alone tells the class of the training rows"
+    of_all = np.union1d(rows, first)
+    suspects = np.flatnonzero(plain & _are_copies(features[of_all], classes[of_all], 2 * _MOST_BLANKS))
     if len(suspects) and features.dtype == np.uint8 and _has_near_flag(features, classes):
         return
     for place, values in _columns(features, suspects):
-        if (np.nan_to_num(values, nan=-np.pi) == of_class[classes, place]).all():
+        if _are_copies(values[:, None], classes, _MOST_BLANKS)[0]:
             yield column_name(space, place), "the label in disguise: it has one value for each class"
     if features.dtype == np.uint8:
         return
-    suspects = np.flatnonzero((sample == sample.round()).all(0))
-    for place, values in _columns(features, suspects[_all_differ(sample[:, suspects])]):
-        is_dense = len(values) ** 2 / 2 >= _LEAST_REPEATS * np.ptp(values.astype(float))
-        if is_dense and (values == values.round()).all() and _all_differ(values[:, None])[0]:
+    sample = np.sort(np.nan_to_num(features[rows]), axis=0)
+    may_differ = ((sample[1:] != sample[:-1]).mean(0) > 0.75) | (np.median(sample, 0) >= _EXACT)
+    for place, values in _columns(features, np.flatnonzero(may_differ & (sample == sample.round()).all(0))):
+        if _numbers_rows(values):
             yield column_name(space, place), "an id in disguise: it numbers the rows"
 
 
@@ -73,10 +77,41 @@ def text_codes(features: Features, places: Sequence[int]) -> np.ndarray:
     return np.concatenate([features[block][:, places] @ numbers for block in row_blocks(features)]).astype(int)
 
 
+def _are_enough(classes: np.ndarray) -> bool:
+    return bool(len(classes) >= _LEAST_ROWS and len(classes) - np.bincount(classes).max() >= _LEAST_OTHERS)
+
+
+def _are_copies(cells: np.ndarray, classes: np.ndarray, most_blanks: float) -> np.ndarray:
+    """Flag the columns with one value for each class. Blank is a value of one class, or else rare and passed over."""
+    order = np.argsort(classes, kind="stable")
+    cells, classes = cells[order], classes[order]
+    of_class = np.fmax.reduceat(cells, np.unique(classes, return_index=True)[1])
+    blank, blank_class, ordered = np.isnan(cells), np.isnan(of_class), np.sort(of_class, axis=0)
+    is_value = (blank == blank_class[classes]).all(0) & (blank_class.sum(0) < 2)
+    is_rare = (blank.mean(0) <= most_blanks) & ((~blank_class).sum(0) > 1)
+    agree, differ = ((cells == of_class[classes]) | blank).all(0), (ordered[1:] != ordered[:-1]).all(0)
+    return np.asarray(agree & differ & (is_value | is_rare))
+
+
+def _numbers_rows(column: np.ndarray) -> bool:
+    """Whether these are whole numbers, in steps of any size, that repeat far less than measurements would."""
+    values, counts = np.unique(column[~np.isnan(column)].astype(float), return_counts=True)
+    count = int(counts.sum())
+    if count < (1 - _MOST_BLANKS) * len(column) or len(values) < 5 or (values % 1).any() or np.ptp(values) > 2**53:
+        return False
+    span, rounding = np.ptp(values), np.spacing(np.float32(values[-1]))
+    if rounding > 1 and count / 2 <= span <= 5 * count and counts.max() <= 2 * rounding:
+        return True
+    by_chance = count**2 / 2 / (span / np.gcd.reduce(np.diff(values).astype(int)))
+    return bool(by_chance >= _LEAST_REPEATS and count - len(values) <= min(by_chance / 10, _MOST_REPEATS * count))
+
+
 def _tells(codes: np.ndarray, classes: np.ndarray) -> bool:
     """Whether each code has one class, and that for far more rows than there are codes."""
     distinct = len(np.unique(codes))
-    return bool(len(np.unique(codes * (classes.max() + 1) + classes)) == distinct <= len(codes) / 5)
+    return _are_enough(classes) and bool(
+        len(np.unique(codes * (classes.max() + 1) + classes)) == distinct <= len(codes) / 5
+    )
 
 
 def _has_near_flag(flags: Features, classes: np.ndarray) -> bool:
@@ -84,11 +119,6 @@ def _has_near_flag(flags: Features, classes: np.ndarray) -> bool:
     misses = sum((flags[block] != classes[block, None]).sum(0) for block in row_blocks(flags))
     misses = np.minimum(misses, len(classes) - misses)
     return bool(((misses > 0) & (misses <= min(_FEW_ROWS, len(classes) / 25))).any())
-
-
-def _all_differ(cells: np.ndarray) -> np.ndarray:
-    ordered = np.sort(cells, axis=0)
-    return np.asarray((ordered[1:] != ordered[:-1]).all(0))
 
 
 def _columns(features: Features, places: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:

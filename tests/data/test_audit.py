@@ -8,6 +8,8 @@ from support import blobs, config, save_npz
 
 from datamodules.audit import similar_names
 from datamodules.errors import InputError
+from datamodules.giveaways import disguised
+from datamodules.samples import FeatureSpace
 from malfit.auditing import audit
 from malfit.source import Source
 from training.config import resolve
@@ -85,6 +87,40 @@ def test_a_disguised_column_stops_a_run_unless_it_is_meant(tmp_path, column, wha
         splits_of(tmp_path, column, "data.noise_rate=0.2", "data.noise_type=symmetric")
     assert splits_of(tmp_path, column, "data.keep=[Odd]").train.features.shape[1] > 1
     assert len(splits_of(tmp_path, column, rows=15).train.labels) == 12
+
+
+ROWS = np.arange(1000)
+SORTED, FEW = (ROWS >= 700).astype(int), ROWS % 50 == 7
+
+
+@pytest.mark.parametrize(
+    ("column", "finding"),
+    [
+        (np.where(ROWS == 0, "", ROWS.astype(str)), "is an id"),
+        (ROWS.clip(5), "is an id"),
+        (50 * ROWS, "is an id"),
+        (2 * 10**7 + ROWS, "is an id"),
+        (10**9 + ROWS, "is an id"),
+        (np.where(FEW, "", SORTED.astype(str)), "is the label"),
+        (np.where(FEW, "", np.where(SORTED, "yes", "no")), "is the label"),
+        (np.where(SORTED, [f"family{row % 150}" for row in ROWS], ""), "is the label"),
+        (SORTED * np.random.default_rng(0).integers(5, 70, 1000), "alone tells"),
+        (np.where(SORTED & ~FEW, "1", ""), "alone tells"),
+    ],
+)
+def test_untidy_giveaways_in_a_sorted_file(tmp_path, column, finding):
+    found, _ = audited(tmp_path, write(tmp_path, a=np.resize(NOISE, 1000), odd=column, label=SORTED))
+    assert list(found["giveaways"]) == ["odd"]
+    assert found["giveaways"]["odd"].startswith(finding)
+
+
+@pytest.mark.parametrize("rows", [100, 1000, 20_000])
+def test_measurements_are_no_ids(rows):
+    rng = np.random.default_rng(0)
+    columns = [rng.integers(0, rows * span, rows) * step for span in (1, 3, 20, 500) for step in (1, 512)]
+    columns += [1.5e9 + rng.integers(0, 10**8, rows), 2**28 + 2**16 * rng.integers(0, 6, rows), np.full(rows, 2**32)]
+    features = np.sort(np.array(columns, "f4").T, axis=0)
+    assert not list(disguised(FeatureSpace("table"), features, np.arange(rows) >= rows / 2))
 
 
 def test_strong_and_continuous_features_do_not_stop_a_run(tmp_path):
