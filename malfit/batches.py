@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 
@@ -150,4 +150,6 @@ class Reader:
     def _of_table(self, file: Path) -> Iterator[Batch]:
         from malfit.table_rows import read_rows
 
-        yield self._rows(file, *read_rows(file, self.model, self.id))
+        batch = self._rows(file, *read_rows(file, self.model, self.id))
+        read = [status != Status.EMPTY for status in batch.status]
+        yield batch if all(read) else replace(batch, read=read, features=batch.features[np.array(read)])

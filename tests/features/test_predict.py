@@ -145,3 +145,17 @@ def test_no_name_hides_a_sample(tmp_path, model):
     for name in (".partial-a/x", ".partial-b", "notes.csv"):
         (tmp_path / name).write_text("a,b")
     assert predict_to(model, sorted(tmp_path.iterdir()), tmp_path / "out.csv", 1) == {"not_pe": 3}
+
+
+def test_a_line_with_no_features_gets_no_verdict(tmp_path):
+    (file := tmp_path / "a.csv").write_text(
+        "id,a,b,y\n" + "".join(f"r{n},{n % 7},{n % 3},{n % 2}\n" for n in range(30))
+    )
+    train(tmp_path, "data=table", f"data.path={file}", "data.label=y", "data.id=id", "method=decision_tree")
+    file.write_text("id,a,b\n007,1,2\nexported today,,\nx,3,\n")
+    verdicts = malfit.predict(tmp_path, file, id="id")
+    assert [(own.path, own.verdict is None) for own in verdicts] == [
+        ("007", False),
+        ("exported today", True),
+        ("x", False),
+    ]
