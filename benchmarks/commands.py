@@ -10,6 +10,7 @@ import contextlib
 import csv
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -119,7 +120,8 @@ def main() -> None:
     for name in options.inputs:
         skipped, seconds = [*options.skip, *_FOR_TWO_CLASSES * (INPUTS[name].classes > 2)], dict[str, float]()
         with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-            write_input(INPUTS[name])
+            with ProcessPoolExecutor(1) as other:  # A command's peak memory counts from that of this process.
+                other.submit(write_input, INPUTS[name]).result()
             for step, arguments, baseline in (own for own in STEPS if not any(word in own[0] for word in skipped)):
                 is_script = step.startswith(("plain", "API"))
                 cost = measure([sys.executable, "-c", arguments] if is_script else [*MALFIT, *arguments.split()])

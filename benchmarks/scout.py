@@ -46,7 +46,7 @@ def plot(sweep: Path, out: Path) -> None:
     found = defaultdict(list)
     for run in read_sweep(sweep)[0]:
         keys = "data.name", "oracle_error", "data.drop_duplicates", "method.name", "labels_per_month"
-        found[tuple(map(run.settings.get, keys))].append(scores(run))
+        found[tuple(run.settings.get(key, 0) for key in keys)].append(scores(run))
     for key in sorted(found):
         print(*key, f"{len(found[key])} seeds:", np.mean(found[key], 0).round(2), np.std(found[key], 0).round(2))
     figure = Figure((9, 3.6), layout="constrained")

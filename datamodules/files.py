@@ -80,18 +80,24 @@ def write_text(path: Path, text: str) -> None:
 
 @contextmanager
 def csv_writer(path: Path, header: Iterable[str]) -> Iterator[Callable[[Iterable[Iterable[object]]], None]]:
-    """A function that adds rows to an atomic file. Text that a spreadsheet would run gets a leading apostrophe."""
+    """A function that adds columns' cells to an atomic file.
+
+    Text that a spreadsheet would run gets a leading apostrophe.
+    """
     with atomic(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
-        writer.writerow(map(_inert, header))
-        yield lambda rows: writer.writerows(map(_inert, row) for row in rows)
+        writer.writerow(_inert(header))
+        yield lambda columns: writer.writerows(zip(*map(_inert, columns), strict=True))
 
 
 def write_csv(path: Path, columns: Mapping[str, Iterable[object]]) -> None:
     """Write whole columns as `csv_writer` does."""
-    with csv_writer(path, columns) as write_rows:
-        write_rows(zip(*columns.values(), strict=True))
+    with csv_writer(path, columns) as write:
+        write(columns.values())
 
 
-def _inert(cell: object) -> object:
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+def _inert(column: Iterable[object]) -> list[object]:
+    cells = list(column)
+    if not any(first.isspace() or _FORMULA.match(first) for first in {c[:1] for c in cells if isinstance(c, str)}):
+        return cells
+    return [f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in cells]

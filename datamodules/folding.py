@@ -3,6 +3,7 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
@@ -24,8 +25,12 @@ def id_key(name: str) -> str:
 
 def finder(names: np.ndarray, key: Callable[[str], str]) -> Callable[[str], list[int]]:
     """A function from a cell to the places of that name, or if there are none, of those with the same `key`."""
-    exact, alike = defaultdict(list), defaultdict(list)
-    for place, name in enumerate(names.astype(str).tolist()):
-        exact[name.strip()].append(place)
-        alike[key(name)].append(place)
-    return lambda cell: exact.get(cell.strip()) or alike.get(key(cell), [])
+
+    @cache
+    def places(form: Callable[[str], str]) -> dict[str, list[int]]:
+        found = defaultdict(list)
+        for place, name in enumerate(map(form, names.astype(str).tolist())):
+            found[name].append(place)
+        return found
+
+    return lambda cell: places(str.strip).get(cell.strip()) or places(key).get(key(cell), [])

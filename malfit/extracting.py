@@ -39,10 +39,10 @@ def extract_to(paths: Sequence[Path], out: Path, features: str, jobs: int | None
         raise InputError(f"Records are always EMBER's version 2. Write {features} vectors to an .npz file.")
     statuses, journal = out.with_name(f"{out.name}.status.csv"), out.with_name(f"{out.name}.partial")
     files, counts = without_outputs(list_inputs(paths), out), Counter[str]()
-    with csv_writer(statuses, ["path", "sha256", "status"]) as write_rows:
+    with csv_writer(statuses, ["path", "sha256", "status"]) as write:
 
         def note(*columns: np.ndarray) -> None:
-            write_rows(zip(*(column.tolist() for column in columns), strict=True))
+            write(column.tolist() for column in columns)
             counts.update(columns[-1].tolist())
 
         def arrays() -> Iterator[dict[str, np.ndarray]]:

@@ -1,9 +1,12 @@
 """`malfit predict` and `malfit.predict`: verdicts on executables, or on the rows of a feature file."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from datamodules.errors import InputError
 from datamodules.files import csv_writer, feature_file_kind
@@ -37,7 +40,8 @@ def predict(
     See `Model.unknown` for `unknown_rate`. A table's column `id` becomes the verdicts' `path`.
     """
     model = model if isinstance(model, Model) else load_model(model)
-    return list(_verdicts(model, Reader(model, jobs, id).batches(as_list(paths)), unknown_rate))
+    batches = Reader(model, jobs, id).batches(as_list(paths))
+    return [verdict for batch in batches for verdict in map(Verdict, *_columns(model, batch, unknown_rate))]
 
 
 def predict_to(
@@ -52,10 +56,10 @@ def predict_to(
     """Write the verdicts as CSV, and return the count of each status."""
     check_csv_target(out, [*paths, *filter(None, [key])])
     counts, loaded = Counter[str](), load_model(model, key)
-    with csv_writer(out, [field.name for field in fields(Verdict)]) as write_rows:
-        for verdict in _verdicts(loaded, Reader(loaded, jobs, id).batches(paths, out), unknown_rate):
-            write_rows([vars(verdict).values()])
-            counts[verdict.status] += 1
+    with csv_writer(out, [field.name for field in fields(Verdict)]) as write:
+        for batch in Reader(loaded, jobs, id).batches(paths, out):
+            write(_columns(loaded, batch, unknown_rate))
+            counts.update(batch.status)
     return counts
 
 
@@ -67,15 +71,19 @@ def check_csv_target(out: Path, inputs: Sequence[Path]) -> None:
         raise InputError(f"{out} holds features, and the result is a CSV. Write it to another file.")
 
 
-def _verdicts(model: Model, batches: Iterable[Batch], unknown_rate: float | None) -> Iterator[Verdict]:
-    for batch in batches:
-        chances = model.predict_proba(batch.features, batch.transformed)
-        names = model.classes[chances.argmax(1)].astype(object)
-        confidence = chances.max(1).astype(float).round(6).astype(object)
-        if unknown_rate is not None:
-            unknown = model.unknown(batch.features, unknown_rate, batch.transformed)
-            names[unknown], confidence[unknown] = UNKNOWN, None
-        answers = zip(names, confidence, strict=True)
-        for path, sha256, status, read in zip(batch.path, batch.sha256, batch.status, batch.read, strict=True):
-            verdict, sure = next(answers) if read else (None, None)
-            yield Verdict(path, sha256, verdict, sure, status)
+def spread(column: np.ndarray, read: Sequence[bool] | np.ndarray) -> list[Any]:
+    """The cells of the inputs that were read, with None for each of the others."""
+    cells = np.full(len(read), None)
+    cells[np.asarray(read, bool)] = column
+    return list(cells.tolist())
+
+
+def _columns(model: Model, batch: Batch, unknown_rate: float | None) -> list[list[Any]]:
+    """One for each field of `Verdict`."""
+    chances = model.predict_proba(batch.features, batch.transformed)
+    names = model.classes.astype(object)[chances.argmax(1)]
+    confidence = chances.max(1).astype(float).round(6).astype(object)
+    if unknown_rate is not None:
+        unknown = model.unknown(batch.features, unknown_rate, batch.transformed)
+        names[unknown], confidence[unknown] = UNKNOWN, None
+    return [batch.path, batch.sha256, spread(names, batch.read), spread(confidence, batch.read), batch.status]

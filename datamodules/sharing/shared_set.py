@@ -2,7 +2,6 @@
 
 import hmac
 import re
-from collections import Counter
 from collections.abc import Container, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -21,15 +20,25 @@ _CELLS_AT_ONCE = 2**22
 
 def keyed_ids(samples: Samples, key: Key, taken: Container[str] = ()) -> np.ndarray:
     """From a row's features, month and own id, or else its label; and a count among equal rows that skips `taken`."""
-    secret, seen, ids = key.subkey("ids"), Counter[bytes](), np.empty(len(samples.labels), "U32")
+    keyed, seen = hmac.new(key.subkey("ids"), digestmod="sha256"), dict[bytes, int]()
+    ids = np.empty(len(samples.labels), "U32")
     names = samples.ids if _has_ids(samples) else samples.labels
     months = np.full(len(ids), "") if samples.months is None else samples.months
+
+    def digest(message: bytes) -> bytes:
+        (own := keyed.copy()).update(message)
+        return own.digest()
+
+    def id_of(name: object, month: str, row: np.ndarray) -> str:
+        first = digest(f"{name}\0{month}\0".encode() + row.tobytes())
+        while True:
+            seen[first] = count = seen.get(first, 0) + 1
+            if (found := digest(first + count.to_bytes(8, "big"))[:16].hex()) not in taken:
+                return found
+
     for block in row_blocks(samples.features):
-        for number, row in enumerate(samples.features[block].astype("<f4"), block.start):
-            digest = hmac.digest(secret, f"{names[number]}\0{months[number]}\0".encode() + row.tobytes(), "sha256")
-            while not ids[number] or ids[number] in taken:
-                seen[digest] += 1
-                ids[number] = hmac.digest(secret, digest + seen[digest].to_bytes(8, "big"), "sha256")[:16].hex()
+        rows = samples.features[block].astype("<f4")
+        ids[block] = list(map(id_of, names[block].tolist(), months[block].tolist(), rows))
     return ids
 
 

@@ -15,7 +15,7 @@ from lightning_modules.drift.scouting.queries import Review
 from malfit.batches import Reader
 from malfit.month.knowledge import Knowledge, answered
 from malfit.month.state import Scoring, State
-from malfit.predicting import check_csv_target
+from malfit.predicting import check_csv_target, spread
 
 
 @dataclass(frozen=True)
@@ -55,11 +55,14 @@ def score(
             own[row] = chances[row] = 1 - labels[-1], labels[-1]
     flagged, verdicts = chances[:, 1] > 0.5, np.array(ledger.classes)
     if out:
-        found = {"verdict": verdicts[flagged.astype(int)], "confidence": chances.max(1).astype(float).round(6)}
+        found = {
+            "verdict": verdicts.astype(object)[flagged.astype(int)],
+            "confidence": chances.max(1).astype(float).round(6),
+        }
         found |= {
             f"alarm_at_{rate}": ((own[:, 1] > limit) | (own[:, 1] == 1)).astype(int) for rate, limit in limits.items()
         }
-        columns = {key: _spread(column, inputs.read) for key, column in found.items()}
+        columns = {key: spread(column, inputs.read) for key, column in found.items()}
         write_csv(
             out, {"id": ids.tolist(), "path": inputs.paths.tolist()} | columns | {"status": inputs.statuses.tolist()}
         )
@@ -105,8 +108,3 @@ def _check_ids(ids: np.ndarray, keys: np.ndarray) -> None:
     _, first, number = np.unique(ids, return_index=True, return_inverse=True)
     if len(odd := ids[keys != keys[first][number]]):
         raise InputError(f"Rows with different features have the id {str(odd[0])!r}, so an answer would be ambiguous.")
-
-
-def _spread(column: np.ndarray, read: np.ndarray) -> list[object]:
-    cells = iter(column.tolist())
-    return [next(cells) if own else None for own in read.tolist()]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 import numpy as np
+import scipy.linalg
 from lightgbm import LGBMClassifier
 
 from datamodules import raw
@@ -16,6 +17,7 @@ from datamodules.scaling import signed_log
 from datamodules.sharing.transform import Transform
 
 _MOST_ROWS, _MOST_CELLS, _MOST_BYTES, _MOST_TARGETS = 20_000, 2**26, 2**26, 1000
+_COLUMNS_A_TREE = 2000
 _KNOWN = (10, 100, 1000, 10_000)
 
 
@@ -80,7 +82,8 @@ def _of_numbers(before: np.ndarray, after: np.ndarray) -> Iterator[Finding]:
 def _regress(inputs: np.ndarray, outputs: np.ndarray, new: np.ndarray) -> np.ndarray:
     """Ridge regression, with the penalty that does best when each row in turn is left out."""
     centre, mean = inputs.mean(0), outputs.mean(0)
-    left, values, right = np.linalg.svd(inputs - centre, full_matrices=False)
+    right, values, left = scipy.linalg.svd((inputs - centre).T, full_matrices=False)  # NumPy's widens to float64.
+    left, right = left.T, right.T
     projected = left.T @ (outputs - mean)
 
     def left_out_error(penalty: float) -> float:
@@ -150,7 +153,7 @@ def _accuracy(before: np.ndarray, after: np.ndarray, labels: np.ndarray, what: s
         reg_lambda=1,
         max_bin=63,
         min_split_gain=0.01,
-        colsample_bytree=0.5,
+        colsample_bytree=min(0.5, _COLUMNS_A_TREE / after.shape[1]),
         min_child_samples=min(20, 1 + cut // 20),
         deterministic=True,
         force_col_wise=True,
