@@ -38,6 +38,12 @@ def check_choice(key: str, value: object, choices: Collection[object]) -> None:
         raise InputError(f"{key}={value} is not known. Choose from: {', '.join(map(str, choices))}.")
 
 
+def check_format(version: int, newest: int) -> None:
+    """Require a stored file's format version to be one that this release reads. The caller names the file."""
+    if version > newest:
+        raise ValueError(f"its format, version {version}, needs a newer malfit")
+
+
 def check_arguments(group: str, function: Callable[..., object], arguments: Mapping[str, object]) -> None:
     """Require that `function` takes each of these settings."""
     try:

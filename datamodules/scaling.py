@@ -1,6 +1,6 @@
 """Feature scaling, fitted on training rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -23,12 +23,14 @@ class Scaler:
     Attributes:
         used: One flag per raw column.
         shift, scale, binary: One entry per used column.
+        exact: One flag: whether a row gives the same bits on every CPU, as `scout` needs to know a vector again.
     """
 
     used: np.ndarray
     shift: np.ndarray
     scale: np.ndarray
     binary: np.ndarray
+    exact: np.ndarray = field(default_factory=lambda: np.ones(1, bool))
 
     @classmethod
     def fit(cls, features: Features, keep_constant: bool = False) -> "Scaler":
@@ -84,7 +86,7 @@ class Scaler:
             return self._used_columns(features[:])
         scaled = np.empty((len(features), len(self.shift)), np.float32)
         for block in row_blocks(features):
-            values = signed_log(self._used_columns(features[block]).astype(np.float32, copy=False))
+            values = signed_log(self._used_columns(features[block]), self.exact.item())
             values -= self.shift
             values /= self.scale
             values[np.isnan(values)] = 0
@@ -95,6 +97,7 @@ class Scaler:
         return features if self.used.all() else features.compress(self.used, axis=1)
 
 
-def signed_log(values: np.ndarray) -> np.ndarray:
-    """sign(x) ln(1 + |x|)."""
-    return np.copysign(np.log1p(np.abs(values)), values)
+def signed_log(values: np.ndarray, exact: bool = False) -> np.ndarray:
+    """sign(x) ln(1 + |x|), as float32. Unless it is `exact`, its last bit depends on the CPU."""
+    sizes = np.abs(values, dtype=np.float32)
+    return np.copysign(np.log1p(sizes, out=sizes, dtype=np.float64 if exact else np.float32), values, out=sizes)

@@ -12,7 +12,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
 from datamodules import raw
-from datamodules.errors import InputError, check_number
+from datamodules.errors import InputError, check_format, check_number
 from datamodules.files import atomic
 from datamodules.samples import FeatureSpace, compact
 from datamodules.scaling import Scaler
@@ -21,7 +21,7 @@ from datamodules.stored_rows import StoredRows
 if TYPE_CHECKING:
     from datamodules.sharing.transform import Transform
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _ROWS_AT_ONCE, _CELLS_AT_ONCE = 2048, 2**26
 
 
@@ -154,9 +154,9 @@ def load_model(folder: str | Path, key: str | Path | None = None) -> Model:
         if (folder / "state.json").is_file():
             folder = folder / "models" / str(int(json.loads((folder / "state.json").read_bytes())["current"]))
         description = json.loads((folder / "model.json").read_bytes())
-        if description["format_version"] > FORMAT_VERSION:
-            raise ValueError(f"its format, version {description['format_version']}, needs a newer malfit")
-        scaler = Scaler(**load_file(folder / "scaling.safetensors"))
+        check_format(description["format_version"], FORMAT_VERSION)
+        # Version 1 has no `exact`, and its arrays were made without.
+        scaler = Scaler(**{"exact": np.zeros(1, bool)} | load_file(folder / "scaling.safetensors"))
         classes = np.array(description["classes"])
         arrays = load_file(folder / "weights.safetensors")
         classifier = _restore(description["kind"], description["spec"], arrays, scaler.width, len(classes))

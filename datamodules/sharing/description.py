@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from datamodules.archives import read_arrays
-from datamodules.errors import InputError
+from datamodules.errors import InputError, check_format
 from datamodules.samples import FeatureSpace
 
 FORMAT_VERSION = 1
@@ -29,8 +29,7 @@ class Description:
             return None
         try:
             content = json.loads(str(found["sharing"]))
-            if content["format_version"] > FORMAT_VERSION:
-                raise ValueError(f"its format, version {content['format_version']}, needs a newer malfit")
+            check_format(content["format_version"], FORMAT_VERSION)
             return cls(FeatureSpace(**content["space"]))
         except (ValueError, LookupError, TypeError) as error:
             raise InputError(f"{file} cannot be opened as a shared set: {error}") from error

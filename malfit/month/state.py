@@ -18,7 +18,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from datamodules.archives import read_arrays
-from datamodules.errors import InputError
+from datamodules.errors import InputError, check_format
 from datamodules.files import DRAFT, atomic, flush
 from lightning_modules.saved_model import Learned, Model, load_model, save_model
 
@@ -159,8 +159,7 @@ def opened(folder: Path) -> Iterator[State]:
         raise InputError(f"{folder} has no state.json. Make a state folder with: malfit month start STATE RUN_DIR")
     with locked(folder):
         try:
-            if (content := json.loads(file.read_bytes()))["format_version"] > FORMAT_VERSION:
-                raise ValueError(f"its format, version {content['format_version']}, needs a newer malfit")
+            check_format((content := json.loads(file.read_bytes()))["format_version"], FORMAT_VERSION)
             ledger = msgspec.convert(content, Ledger)
         except (ValueError, LookupError, TypeError, msgspec.ValidationError) as error:
             raise InputError(f"{file} cannot be opened: {error}") from error

@@ -7,13 +7,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support import board, read_csv, save_months, train
+from xxhash import xxh3_64_hexdigest
 
 import malfit
+from lightning_modules.classical.committee import keys_of
 from malfit.cli import parse
 from malfit.share.commands import Source, apply
 
 V1 = Path(__file__).with_name("v1")
 EXPECTED = json.loads((V1 / "expected.json").read_text())
+SCALED_BY_ITS_MAKER = {"70f13211de66bfec", "c5fb6001a34e504b"}
 
 
 @pytest.mark.parametrize("name", EXPECTED)
@@ -67,7 +70,11 @@ def test_a_version_1_state_folder_and_scouts_checkpoint_go_on(tmp_path, monkeypa
     monkeypatch.chdir(tmp_path)
     expected, rows = json.loads(Path("expected.json").read_text()), np.load("months.npz")["X"][::20]
     for name, chances in expected.items():
-        assert malfit.load(name).predict_proba(rows)[:, 1] == pytest.approx(chances, abs=1e-5)
+        model = malfit.load(name)
+        # Version 1 scales with float32's logarithm, whose last bit depends on the CPU.
+        scales_alike = xxh3_64_hexdigest(model.scaler(rows)) in SCALED_BY_ITS_MAKER
+        assert not model.scaler.exact
+        assert model.predict_proba(rows)[:, 1] == pytest.approx(chances, abs=1e-5 if scales_alike else 1e-3)
     for folder in ("lab", "guided"):
         assert "3 answers are imported" in parse(["month", "status", folder])()
         assert "3 withdrawn" in parse(["month", "import", folder, "answers.csv", "--withdraw"])()
@@ -76,3 +83,11 @@ def test_a_version_1_state_folder_and_scouts_checkpoint_go_on(tmp_path, monkeypa
     same = [*save_months("months.npz", dict(np.load("months.npz"))), "method=scout", "labels_per_month=3"]
     train(tmp_path, *same, "ckpt_path=scout.ckpt")
     assert [line["labels_used"] for line in read_csv(tmp_path / "months.csv")] == ["3", "3"]
+
+
+def test_a_version_2_model_knows_its_answered_vectors_on_every_cpu():
+    stored = np.load(V1.with_name("v2") / "rows.npz")
+    model = malfit.load(V1.with_name("v2") / "committee")
+    assert set(model.arrays["answered"]) <= set(keys_of(model.scaler(stored["X"])))
+    assert len(model.arrays["answered"]) == 20
+    assert model.predict_proba(stored["X"]) == pytest.approx(stored["chances"], abs=1e-5)
