@@ -5,33 +5,29 @@ from pathlib import Path
 import numpy as np
 
 from callbacks.evaluation import Evaluation
-from datamodules.files import write_csv
+from datamodules.csv_files import write_csv
 
 
 def write_predictions(path: Path, evaluation: Evaluation) -> None:
     """One line per test row."""
     names, test = evaluation.splits.names, evaluation.splits.test
     columns = {
-        "id": _readable(test.ids),
+        "id": test.ids,
         "label": names[test.labels],
         "predicted": names[evaluation.predicted],
         "confidence": evaluation.chances.max(1).astype(float).round(6),
     }
-    write_csv(path, {name: column.tolist() for name, column in columns.items()})
+    write_csv(path, columns)
 
 
 def write_suspects(path: Path, evaluation: Evaluation) -> None:
     """One line per training row, the likeliest wrong label first."""
     names, train = evaluation.splits.names, evaluation.splits.train
     columns = {
-        "id": _readable(train.ids),
+        "id": train.ids,
         "given": names[train.labels],
         "suggested": names[evaluation.opinion.argmax(1)],
         "score": evaluation.suspicion.astype(float).round(6),
     }
     order = np.argsort(-evaluation.suspicion, kind="stable")
-    write_csv(path, {name: column[order].tolist() for name, column in columns.items()})
-
-
-def _readable(ids: np.ndarray) -> np.ndarray:
-    return ids.astype(np.dtypes.StringDType()) if ids.dtype.kind == "S" else ids
+    write_csv(path, {name: column[order] for name, column in columns.items()})

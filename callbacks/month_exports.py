@@ -8,7 +8,7 @@ import numpy as np
 from callbacks import month_plots
 from callbacks.evaluation import Evaluation
 from callbacks.months import History
-from datamodules.files import write_csv
+from datamodules.csv_files import write_csv
 
 _BINS = 200
 
@@ -55,4 +55,4 @@ def confidence_counts(evaluation: Evaluation) -> dict[str, np.ndarray]:
 
 def _write(path: Path, columns: Mapping[str, np.ndarray]) -> None:
     cells = {name: column.round(6) if column.dtype.kind == "f" else column for name, column in columns.items()}
-    write_csv(path, {name: [cell if cell == cell else None for cell in own.tolist()] for name, own in cells.items()})
+    write_csv(path, cells)

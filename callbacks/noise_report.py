@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from callbacks.evaluation import Evaluation
 from callbacks.month_plots import plain, save
-from datamodules.files import write_csv
+from datamodules.csv_files import write_csv
 from datamodules.inert import drawable
 
 _MOST_CLASSES = 30
@@ -27,7 +27,7 @@ def write_noise(folder: Path, title: str, evaluation: Evaluation) -> None:
         "most_often": names[wrong.argmax(1)],
         "most_often_share": shares.max(1).round(4),
     }
-    write_csv(folder / "noise.csv", {name: column.tolist() for name, column in columns.items()})
+    write_csv(folder / "noise.csv", columns)
 
     shown = np.sort(np.argsort(-wrong.sum(1) - wrong.sum(0), kind="stable")[:_MOST_CLASSES])
     labels = [plain(drawable(name)) for name in names[shown]]

@@ -13,6 +13,7 @@ from datamodules.duplicates import distinct
 from datamodules.errors import InputError
 from datamodules.folding import folded
 from datamodules.giveaways import column_name, disguised, text_codes, text_places
+from datamodules.labels import numbered
 from datamodules.protocol import Protocol
 from datamodules.raw import RAW
 from datamodules.samples import Samples, row_blocks
@@ -27,8 +28,8 @@ def findings(samples: Samples) -> Findings:
     """As plain values. `docs/own-data.md` describes each key."""
     rows = samples.whole()
     _, vectors = distinct(rows.features)
-    names, classes, sizes = np.unique(rows.labels, return_inverse=True, return_counts=True)
-    test = _test_rows(samples, rows)
+    names, classes = numbered(rows.labels)
+    sizes, test = np.bincount(classes), _test_rows(samples, rows)
     families = [] if rows.families is None else np.unique(rows.families).tolist()
     has_columns = rows.space.name not in RAW
     return {
@@ -147,7 +148,7 @@ def _errors(codes: np.ndarray, classes: np.ndarray) -> int:
 
 
 def _one_class_months(months: np.ndarray, names: np.ndarray, classes: np.ndarray) -> dict[str, str]:
-    spellings, numbers = np.unique(months.astype("U7"), return_inverse=True)
+    spellings, numbers = numbered(months.astype("U7"))
     month, label = np.divmod(np.unique(numbers * len(names) + classes), len(names))
     alone = (np.bincount(month)[month] == 1) & (spellings[month] != "")
     return dict(zip(spellings[month[alone]].tolist(), map(str, names[label[alone]]), strict=True))

@@ -17,11 +17,25 @@ def digests(features: Features, dtype: DTypeLike | None = None) -> np.ndarray:
     return found
 
 
+def grouped(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The different keys, sorted; the first row of each; and each row's place among them."""
+    different, places = np.unique(keys, return_inverse=True)  # Its own first rows take a far slower, stable sort.
+    first = np.full(len(different), len(keys))
+    np.minimum.at(first, places, np.arange(len(keys)))
+    return different, first, places
+
+
 def distinct(features: Features) -> tuple[np.ndarray, np.ndarray]:
     """The first row of each distinct vector, in order, and for every row its vector's place in that list."""
-    _, first, vector = np.unique(digests(features), return_index=True, return_inverse=True)
-    order = np.argsort(first)
-    return first[order], np.argsort(order)[vector]
+    _, first, vector = grouped(digests(features))
+    is_first = np.zeros(len(features), bool)
+    is_first[first] = True
+    return np.flatnonzero(is_first), (is_first.cumsum() - 1)[first[vector]]
+
+
+def distinct_texts(texts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """As `distinct`."""
+    return distinct(texts[:, None].view(np.uint32))
 
 
 def unseen(features: Features, known: Features) -> np.ndarray:

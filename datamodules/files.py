@@ -1,11 +1,10 @@
 """Finding input files, and writing results so that they are whole or absent."""
 
-import csv
 import os
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,8 +12,6 @@ from datamodules.errors import InputError
 
 DRAFT = ".partial-"
 _FEATURE_FILE = re.compile(r"\.(npz|parquet|pq|jsonl|csv|tsv|xlsx|xlsm|xls)(\.(gz|bz2|xz|zst|zip))?$", re.IGNORECASE)
-ESCAPED = r"^'(\s*[=+\-@]|['\t\r])"
-_FORMULA = re.compile(r"(?!-\d+(\.\d+)?$)(\s*[=+\-@]|['\t\r])")
 
 
 def find_file(data_dir: str, names: Sequence[str], origin: str) -> Path:
@@ -76,28 +73,3 @@ def write_text(path: Path, text: str) -> None:
     """Write UTF-8 text atomically."""
     with atomic(path) as draft:
         draft.write_text(text, encoding="utf-8")
-
-
-@contextmanager
-def csv_writer(path: Path, header: Iterable[str]) -> Iterator[Callable[[Iterable[Iterable[object]]], None]]:
-    """A function that adds columns' cells to an atomic file.
-
-    Text that a spreadsheet would run gets a leading apostrophe.
-    """
-    with atomic(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file)
-        writer.writerow(_inert(header))
-        yield lambda columns: writer.writerows(zip(*map(_inert, columns), strict=True))
-
-
-def write_csv(path: Path, columns: Mapping[str, Iterable[object]]) -> None:
-    """Write whole columns as `csv_writer` does."""
-    with csv_writer(path, columns) as write:
-        write(columns.values())
-
-
-def _inert(column: Iterable[object]) -> list[object]:
-    cells = list(column)
-    if not any(first.isspace() or _FORMULA.match(first) for first in {c[:1] for c in cells if isinstance(c, str)}):
-        return cells
-    return [f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in cells]

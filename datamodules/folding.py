@@ -1,7 +1,6 @@
 """When two names count as one."""
 
 import unicodedata
-from collections import defaultdict
 from collections.abc import Callable
 from functools import cache
 
@@ -25,12 +24,16 @@ def id_key(name: str) -> str:
 
 def finder(names: np.ndarray, key: Callable[[str], str]) -> Callable[[str], list[int]]:
     """A function from a cell to the places of that name, or if there are none, of those with the same `key`."""
+    texts = names.astype(str, copy=False)
 
     @cache
-    def places(form: Callable[[str], str]) -> dict[str, list[int]]:
-        found = defaultdict(list)
-        for place, name in enumerate(map(form, names.astype(str).tolist())):
-            found[name].append(place)
-        return found
+    def index(form: Callable[[str], str]) -> tuple[np.ndarray, np.ndarray]:
+        hashes = np.fromiter(map(hash, map(form, texts.tolist())), np.int64, len(texts))
+        return hashes[order := hashes.argsort()], order
 
-    return lambda cell: places(str.strip).get(cell.strip()) or places(key).get(key(cell), [])
+    def places(form: Callable[[str], str], cell: str) -> list[int]:
+        (hashes, order), name = index(form), form(cell)
+        alike = order[hashes.searchsorted(hash(name)) : hashes.searchsorted(hash(name), "right")]
+        return [place for place in sorted(alike.tolist()) if form(str(texts[place])) == name]
+
+    return lambda cell: places(str.strip, cell) or places(key, cell)

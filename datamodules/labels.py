@@ -13,6 +13,12 @@ _BENIGN = {"benign", "benignware", "goodware", "good", "clean", "normal", "safe"
 _MALWARE = {"malware", "malicious", "bad", "infected", "s", "m"}
 
 
+def numbered(names: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The different names, sorted, and each row's place among them. Unlike `np.unique`'s inverse, it sorts no rows."""
+    different = np.unique(names)
+    return different, np.searchsorted(different, names)
+
+
 def whole_number(text: str) -> str | None:
     """The plain spelling of a whole number: 1 for 1.0, 1,0, +1 and 1.0e+00. With leading zeros it is a name."""
     if not re.fullmatch(r"[-+]?(0|[1-9]\d*)([.,]\d*([eE][-+]?\d\d?)?)?", text):
@@ -26,7 +32,7 @@ def as_labels(names: np.ndarray) -> np.ndarray:
 
     Among names, too, a number has one spelling, and -1 is no label unless it is one of two classes.
     """
-    spellings, places = np.unique(names, return_inverse=True)
+    spellings, places = numbered(names)
     numbers = {text: number for text in spellings.tolist() if (number := whole_number(text))}
     plain = [numbers.get(text, text) for text in spellings.tolist()]
     classes, are_signs = set(plain) - {""}, set(numbers.values()) == {"-1", "1"}

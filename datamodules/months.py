@@ -10,7 +10,7 @@ import numpy as np
 from datamodules.duplicates import distinct
 from datamodules.errors import InputError, check_choice, check_whole
 from datamodules.inert import printable
-from datamodules.labels import benign_class
+from datamodules.labels import benign_class, numbered
 from datamodules.protocol import Protocol, families_of, has_class
 from datamodules.samples import Samples
 from datamodules.splits import Period, Splits
@@ -137,7 +137,7 @@ def _dated(samples: Samples) -> tuple[Samples, np.ndarray]:
         raise InputError("Choosing months needs rows with dates, and this data has none.")
     if undated := len(samples.months) - len(dated):
         log.warning("Left out %d rows with no date.", undated)
-    spellings, numbers = np.unique(samples.months[dated], return_inverse=True)
+    spellings, numbers = numbered(samples.months[dated])
     if odd := [text for text in spellings.tolist() if not re.fullmatch(r"\d{4}-(0[1-9]|1[0-2])", text)]:
         raise InputError(f"A row's month is {odd[0]!r}. Months are written as 2019-08.")
     return samples.take(dated), spellings.astype("datetime64[M]")[numbers]

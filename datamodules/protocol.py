@@ -8,6 +8,7 @@ import numpy as np
 from datamodules import noise
 from datamodules.errors import InputError, check_choice, check_number, check_whole
 from datamodules.inert import printable
+from datamodules.labels import numbered
 from datamodules.limits import MOST_CLASSES
 from datamodules.oracle import family_codes
 from datamodules.samples import Samples
@@ -132,7 +133,8 @@ class Protocol:
 
     def _classes(self, labels: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
         """Class names and each one's rows. A benchmark has the largest classes, largest first."""
-        names, numbers, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+        names, numbers = numbered(labels)
+        sizes = np.bincount(numbers)
         kept = has_class(names) & (sizes >= self.least_rows)
         rows, names, sizes = np.flatnonzero(kept[numbers]), names[kept], sizes[kept]
         needed = self.classes if self.protocol == "benchmark" else 2

@@ -1,7 +1,6 @@
 """Work spread over the machine's cores, with results in order."""
 
 import multiprocessing
-import os
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -11,10 +10,7 @@ from typing import Any
 
 from pebble import CONSTS, ProcessExpired, ProcessPool
 
-
-def core_count() -> int:
-    """The cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+from datamodules.threads import core_count
 
 
 def new_pool(jobs: int, set_up: Callable[[], None] | None = None) -> ProcessPool:

@@ -1,14 +1,17 @@
 """New samples in any form, as rows for a trained model."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from datamodules import raw
+from datamodules.csv_files import Column, as_cells
 from datamodules.errors import InputError
 from datamodules.features.extraction import WIDTHS, Extraction, vectors
 from datamodules.features.inputs import Status, as_text, list_inputs
@@ -24,19 +27,24 @@ _RAW_AT_ONCE = 256
 
 @dataclass(frozen=True)
 class Batch:
-    """The lists have an entry for each input, and `features` a row for each that was `read`.
+    """The texts and `read` have an entry for each input, and `features` a row for each that was `read`.
 
     `named` says that the paths are the samples' own, and not a file's name and a row's number. `transformed` says
     that the rows have been through the model's transform.
     """
 
-    path: list[str]
-    sha256: list[str]
-    status: list[str]
-    read: list[bool]
+    path: pa.Array
+    sha256: pa.Array
+    status: pa.Array
+    read: np.ndarray
     named: bool
     features: Features
     transformed: bool
+
+
+def numbered(prefix: str, first: int, count: int) -> pa.Array:
+    """The prefix with each of these numbers."""
+    return pc.utf8_replace_slice(pa.array(np.arange(first, first + count)).cast(pa.large_string()), 0, 0, prefix)
 
 
 @dataclass(frozen=True)
@@ -63,8 +71,8 @@ class Reader:
                 continue
             files = list_inputs(same)
             for part in self._extracted(without_outputs(files, out) if out else files):
-                texts = part.path.tolist(), part.sha256.tolist(), part.status.tolist()
-                yield Batch(*texts, (part.sha256 != "").tolist(), True, *self._after_names(part.X))
+                texts = as_cells(part.path), as_cells(part.sha256), as_cells(part.status)
+                yield Batch(*texts, part.read, True, *self._after_names(part.X))
 
     def _extracted(self, files: Sequence[str]) -> Iterator[Extraction]:
         name, width, rename = self.model.features.name, len(self.model.scaler.used), self._renamer()
@@ -94,16 +102,16 @@ class Reader:
         return (transform(features), True) if transform and transform.renamer else (features, False)
 
     def _rows(
-        self, file: Path, features: Features, known: dict[str, np.ndarray], first: int = 0, shared: bool = False
+        self, file: Path, features: Features, known: Mapping[str, Column], first: int = 0, shared: bool = False
     ) -> Batch:
         """A row that has no path of its own is called FILE:NUMBER, counted from 0."""
-        name, count = as_text(str(file)), len(features)
-        texts = {key: known[key].astype(str).tolist() for key in known if known[key].shape == (count,)}
+        count = len(features)
+        texts = {key: as_cells(column) for key, column in known.items()}
         return Batch(
-            texts.get("path") or [f"{name}:{number}" for number in range(first, first + count)],
-            texts.get("sha256", [""] * count),
-            texts.get("status", [Status.OK.value] * count),
-            [True] * count,
+            texts.get("path") or numbered(f"{as_text(str(file))}:", first, count),
+            texts.get("sha256") or as_cells([""]).take(np.zeros(count, np.int8)),
+            texts.get("status") or as_cells([Status.OK.value]).take(np.zeros(count, np.int8)),
+            np.ones(count, bool),
             "path" in texts,
             *((features, True) if shared else self._after_names(features)),
         )
@@ -132,9 +140,9 @@ class Reader:
         known = read_arrays(file, [], optional=["features", "path", "sha256", "status"])
         if "features" in known:
             self._check_features(file, str(known.pop("features")))
-        yield self._rows(
-            file, read_matrix(file, "X", "X_test", is_raw=self.model.scaler.is_raw), known, shared=bool(shared)
-        )
+        features = read_matrix(file, "X", "X_test", is_raw=self.model.scaler.is_raw)
+        texts = {key: array.astype(str) for key, array in known.items() if array.shape == (len(features),)}
+        yield self._rows(file, features, texts, shared=bool(shared))
 
     def _of_records(self, file: Path) -> Iterator[Batch]:
         from datamodules.features.ember_vector import NAMES
@@ -151,5 +159,5 @@ class Reader:
         from malfit.table_rows import read_rows
 
         batch = self._rows(file, *read_rows(file, self.model, self.id))
-        read = [status != Status.EMPTY for status in batch.status]
-        yield batch if all(read) else replace(batch, read=read, features=batch.features[np.array(read)])
+        read = pc.not_equal(batch.status, Status.EMPTY.value).to_numpy(zero_copy_only=False)
+        yield batch if read.all() else replace(batch, read=read, features=batch.features[read])

@@ -9,10 +9,11 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from datamodules.csv_files import csv_writer
 from datamodules.errors import InputError, check_whole
 from datamodules.features.extraction import Extraction, contents, described, vectors
 from datamodules.features.inputs import list_inputs
-from datamodules.files import DRAFT, atomic, csv_writer
+from datamodules.files import DRAFT, atomic
 from datamodules.spool import write_npz
 
 Paths = str | Path | Iterable[str | Path]
@@ -42,7 +43,7 @@ def extract_to(paths: Sequence[Path], out: Path, features: str, jobs: int | None
     with csv_writer(statuses, ["path", "sha256", "status"]) as write:
 
         def note(*columns: np.ndarray) -> None:
-            write(column.tolist() for column in columns)
+            write(columns)
             counts.update(columns[-1].tolist())
 
         def arrays() -> Iterator[dict[str, np.ndarray]]:

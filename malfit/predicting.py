@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
+from datamodules.csv_files import Column, as_cells, csv_writer
 from datamodules.errors import InputError
-from datamodules.files import csv_writer, feature_file_kind
+from datamodules.files import feature_file_kind
 from lightning_modules.saved_model import Model, load_model
 from malfit.batches import Batch, Reader
 from malfit.extracting import Paths, as_list
@@ -40,8 +41,12 @@ def predict(
     See `Model.unknown` for `unknown_rate`. A table's column `id` becomes the verdicts' `path`.
     """
     model = model if isinstance(model, Model) else load_model(model)
-    batches = Reader(model, jobs, id).batches(as_list(paths))
-    return [verdict for batch in batches for verdict in map(Verdict, *_columns(model, batch, unknown_rate))]
+    names, found = dict(enumerate([*model.classes.tolist(), UNKNOWN])), list[Verdict]()
+    for batch in Reader(model, jobs, id).batches(as_list(paths)):
+        columns = batch.path, batch.sha256, *_verdicts(model, batch, unknown_rate), batch.status
+        path, sha256, places, confidence, status = (column.to_pylist() for column in columns)
+        found += map(Verdict, path, sha256, map(names.get, places), confidence, status)
+    return found
 
 
 def predict_to(
@@ -56,10 +61,12 @@ def predict_to(
     """Write the verdicts as CSV, and return the count of each status."""
     check_csv_target(out, [*paths, *filter(None, [key])])
     counts, loaded = Counter[str](), load_model(model, key)
+    names = as_cells([*loaded.classes.tolist(), UNKNOWN])
     with csv_writer(out, [field.name for field in fields(Verdict)]) as write:
         for batch in Reader(loaded, jobs, id).batches(paths, out):
-            write(_columns(loaded, batch, unknown_rate))
-            counts.update(batch.status)
+            places, confidence = _verdicts(loaded, batch, unknown_rate)
+            write([batch.path, batch.sha256, names.take(places), confidence, batch.status])
+            counts.update({own["values"]: own["counts"] for own in batch.status.value_counts().to_pylist()})
     return counts
 
 
@@ -71,19 +78,16 @@ def check_csv_target(out: Path, inputs: Sequence[Path]) -> None:
         raise InputError(f"{out} holds features, and the result is a CSV. Write it to another file.")
 
 
-def spread(column: np.ndarray, read: Sequence[bool] | np.ndarray) -> list[Any]:
-    """The cells of the inputs that were read, with None for each of the others."""
-    cells = np.full(len(read), None)
-    cells[np.asarray(read, bool)] = column
-    return list(cells.tolist())
+def spread(column: Column, read: np.ndarray) -> pa.Array:
+    """The cells of the inputs that were read, with an empty one for each of the others."""
+    return as_cells(column).take(pa.array(read.cumsum() - 1, mask=~read))
 
 
-def _columns(model: Model, batch: Batch, unknown_rate: float | None) -> list[list[Any]]:
-    """One for each field of `Verdict`."""
+def _verdicts(model: Model, batch: Batch, unknown_rate: float | None) -> tuple[pa.Array, pa.Array]:
+    """Each input's place among the model's classes and then `UNKNOWN`, and its confidence."""
     chances = model.predict_proba(batch.features, batch.transformed)
-    names = model.classes.astype(object)[chances.argmax(1)]
-    confidence = chances.max(1).astype(float).round(6).astype(object)
+    places, confidence = chances.argmax(1), chances.max(1).astype(float).round(6)
     if unknown_rate is not None:
         unknown = model.unknown(batch.features, unknown_rate, batch.transformed)
-        names[unknown], confidence[unknown] = UNKNOWN, None
-    return [batch.path, batch.sha256, spread(names, batch.read), spread(confidence, batch.read), batch.status]
+        places[unknown], confidence[unknown] = len(model.classes), np.nan
+    return spread(places, batch.read), spread(confidence, batch.read)

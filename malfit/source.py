@@ -3,17 +3,19 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from datamodules import raw
 from datamodules.archives import read_arrays, read_matrix
 from datamodules.errors import InputError
-from datamodules.features.vectorize import vectorize_files
 from datamodules.files import feature_file_kind
 from datamodules.samples import FeatureSpace, Samples
-from datamodules.sharing.transform import Renamer
-from datamodules.sources import executables, images, npz, table
+from datamodules.sources import npz, table
+
+if TYPE_CHECKING:
+    from datamodules.sharing.transform import Renamer
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Source:
     date_order: str | None = None
     text: list[str] | None = None
 
-    def read(self, rename: Renamer | None = None, like: table.Layout | None = None) -> Samples:
+    def read(self, rename: "Renamer | None" = None, like: table.Layout | None = None) -> Samples:
         """`rename` is done to EMBER records. A table is read `like` a shared set, if one is given."""
         if not self.input.exists():
             raise InputError(f"There is no file or folder {self.input}.")
@@ -39,11 +41,15 @@ class Source:
         if rename and kind != "jsonl" and not self.input.is_dir():
             raise InputError("This transform needs the names of imports: give it EMBER records or executables.")
         if self.input.is_dir():
+            from datamodules.sources import executables, images
+
             labelling, features = (path, self.labels, self.label, self.id), self.features or "ember_v2"
             if features in (raw.RGB, raw.GREY):
                 return images.read(*labelling, features, self.size or 224)
             return executables.read(*labelling, features, None, self.size or 2_000_000, rename)
         if kind == "jsonl":
+            from datamodules.features.vectorize import vectorize_files
+
             with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
                 vectorize_files([self.input], Path(scratch, "vectors.npz"), rename=rename)
                 return self._of_archive(Path(scratch, "vectors.npz"))

@@ -5,7 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from datamodules.csv_files import Column, as_cells
 from datamodules.errors import InputError
+from datamodules.features.inputs import Status
 from datamodules.tables import Table
 from datamodules.tables.features import blanks, matched
 from lightning_modules.saved_model import Model
@@ -13,7 +15,7 @@ from lightning_modules.saved_model import Model
 log = logging.getLogger(__name__)
 
 
-def read_rows(file: Path, model: Model, id: str | None) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+def read_rows(file: Path, model: Model, id: str | None) -> tuple[np.ndarray, dict[str, Column]]:
     """The model's columns, found by name; each row's `status`; and any `path` and `sha256`. `id` stands for `path`."""
     if model.features.columns is None:
         raise InputError(f"This model's {model.features.name} features have no names to find among {file}'s columns.")
@@ -28,4 +30,5 @@ def read_rows(file: Path, model: Model, id: str | None) -> tuple[np.ndarray, dic
     if columns:
         listed = ", ".join(map(repr, columns[:20])) + ", ..." * (len(columns) > 20)
         log.warning("%s: %d columns are empty in every row, which may change verdicts: %s", file, len(columns), listed)
-    return features, {key: table.text(name) for key, name in known.items()} | {"status": np.where(rows, "empty", "ok")}
+    status = as_cells([Status.OK.value, Status.EMPTY.value]).take(rows.view(np.int8))
+    return features, {key: table.cells(name) for key, name in known.items()} | {"status": status}

@@ -22,7 +22,7 @@ from datamodules.features.parsers import Parsed, Parsers
 from datamodules.features.records import General, Record, Strings, Structure
 from datamodules.features.store import Store
 from datamodules.progress import progress
-from datamodules.workers import core_count
+from datamodules.threads import core_count
 
 if TYPE_CHECKING:
     from datamodules.features.byte_counts import ByteCounts

@@ -1,12 +1,13 @@
 """The file that is published: transformed rows, labels, months and keyed ids."""
 
-import hmac
 import re
 from collections.abc import Container, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.hmac import HMAC
 
 from datamodules.errors import InputError
 from datamodules.samples import Samples, row_blocks
@@ -20,25 +21,26 @@ _CELLS_AT_ONCE = 2**22
 
 def keyed_ids(samples: Samples, key: Key, taken: Container[str] = ()) -> np.ndarray:
     """From a row's features, month and own id, or else its label; and a count among equal rows that skips `taken`."""
-    keyed, seen = hmac.new(key.subkey("ids"), digestmod="sha256"), dict[bytes, int]()
+    keyed, seen = HMAC(key.subkey("ids"), SHA256()), dict[bytes, int]()
     ids = np.empty(len(samples.labels), "U32")
     names = samples.ids if _has_ids(samples) else samples.labels
     months = np.full(len(ids), "") if samples.months is None else samples.months
 
     def digest(message: bytes) -> bytes:
         (own := keyed.copy()).update(message)
-        return own.digest()
+        return own.finalize()
 
-    def id_of(name: object, month: str, row: np.ndarray) -> str:
-        first = digest(f"{name}\0{month}\0".encode() + row.tobytes())
+    def id_of(name: object, month: str, row: bytes) -> str:
+        first = digest(f"{name}\0{month}\0".encode() + row)
         while True:
             seen[first] = count = seen.get(first, 0) + 1
             if (found := digest(first + count.to_bytes(8, "big"))[:16].hex()) not in taken:
                 return found
 
     for block in row_blocks(samples.features):
-        rows = samples.features[block].astype("<f4")
-        ids[block] = list(map(id_of, names[block].tolist(), months[block].tolist(), rows))
+        rows = samples.features[block].astype("<f4", order="C")
+        contents = rows.view(f"V{rows[0].nbytes}").ravel().tolist()
+        ids[block] = list(map(id_of, names[block].tolist(), months[block].tolist(), contents))
     return ids
 
 
@@ -65,7 +67,9 @@ def write_set(file: Path, new: Samples, transform: Transform, old: Samples | Non
     Rows are in the order of their keyed ids, which is random to anyone without the key.
     """
     if new.months is not None:  # A finer time could identify a sample.
-        if odd := [text for text in set(new.months.tolist()) if not re.fullmatch(r"(\d{4}-\d\d([-T ].*)?)?", text)]:
+        if odd := [
+            text for text in np.unique(new.months).tolist() if not re.fullmatch(r"(\d{4}-\d\d([-T ].*)?)?", text)
+        ]:
             raise InputError(f"A row's month is {odd[0]!r}. Months are written as 2019-08.")
         new = replace(new, months=new.months.astype("U7"))
     if old and append:

@@ -10,7 +10,7 @@ import numpy as np
 from datamodules.errors import InputError
 from datamodules.files import existing_file
 from datamodules.folding import class_key, id_key
-from datamodules.labels import as_labels, whole_number
+from datamodules.labels import as_labels, numbered, whole_number
 from datamodules.samples import FeatureSpace, Samples
 from datamodules.tables import Table, features
 from datamodules.tables.cells import UNNAMED
@@ -130,7 +130,7 @@ def _column(
 def _labels(given: np.ndarray, clean: np.ndarray | None) -> tuple[np.ndarray, np.ndarray | None]:
     """Both as numbers or both as names. Among numbers `NA` is no label. An empty clean label agrees with the given."""
     names = given if clean is None else np.concatenate([given, clean])
-    spellings, numbers = np.unique(names, return_inverse=True)
+    spellings, numbers = numbered(names)
     present = [text for text in spellings.tolist() if text.lower() not in MISSING]
     words = [text for text in present if not whole_number(text)]
     if len(present) - len(words) > max(1, len(words)):

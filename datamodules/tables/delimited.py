@@ -20,6 +20,7 @@ from datamodules.errors import InputError
 from datamodules.limits import MOST_LINE, check_columns
 from datamodules.tables.cells import EMPTY, TOP_ROWS, Cells, find_header
 from datamodules.tables.unpacking import pieces, unpacked
+from datamodules.threads import in_threads
 
 _SEPARATORS = ",;\t|"
 _TOP_LINES = 100_000
@@ -88,31 +89,40 @@ def _tiles(
     )
     blanks = rf"[ \t\xa0\n{separator}]*"
     empty = re.compile(rf'\n{blanks}(?:""{blanks})*(?=\n)')
+
+    def parsed(block: str) -> pa.Table | None:
+        if (content := empty.sub("", f"\n{_unspaced(block, separator)}\n").encode()) == b"\n":
+            return None
+        options = arrow_csv.ReadOptions(use_threads=False, block_size=len(content) + 1, column_names=every)
+        try:
+            tile = arrow_csv.read_csv(pa.BufferReader(content), options, parsing, converting)
+        except pa.ArrowInvalid as error:
+            raise InputError(
+                f"{file} has rows with different numbers of cells: {str(error).split(': ', 2)[-1]!r}. "
+                "Is it cut short, a quote missing, or that line no data?"
+            ) from error
+        if _count_quotes(block) % 2:
+            _check_closed(file, content, tile.num_rows, parsing, options)
+        return tile.rename_columns(names)
+
     with _text(file) as stream:
         for line in above:
             next(own for own in stream if own == line)
-        for block in _blocks(stream, max(_BLOCK, _BLOCK_PER_COLUMN * width)):
-            if (content := empty.sub("", f"\n{_unspaced(block, separator)}\n").encode()) == b"\n":
-                continue
-            options = arrow_csv.ReadOptions(use_threads=False, block_size=len(content) + 1, column_names=every)
-            try:
-                tile = arrow_csv.read_csv(pa.BufferReader(content), options, parsing, converting)
-            except pa.ArrowInvalid as error:
-                raise InputError(
-                    f"{file} has rows with different numbers of cells: {str(error).split(': ', 2)[-1]!r}. "
-                    "Is it cut short, a quote missing, or that line no data?"
-                ) from error
-            if block.count('"') % 2:
-                _check_closed(file, content, tile.num_rows, parsing, options)
-            yield first, tile.rename_columns(names)
+        for tile in filter(None, in_threads(parsed, _blocks(stream, max(_BLOCK, _BLOCK_PER_COLUMN * width)))):
+            yield first, tile
             first += tile.num_rows
+
+
+def _count_quotes(text: str) -> int:
+    """Several times as fast as `str.count`."""
+    return int(np.count_nonzero(np.frombuffer(text.encode(), np.uint8) == ord('"')))
 
 
 def _blocks(stream: IO[str], size: int) -> Iterator[str]:
     """Whole lines. A block goes on until its quotes are closed, for a cell may hold line breaks."""
     while block := stream.read(size):
         lines, extra = [block, stream.readline()], 0
-        quotes = sum(line.count('"') for line in lines)
+        quotes = sum(map(_count_quotes, lines))
         while quotes % 2 and extra < _BLOCK and (line := stream.readline()):
             lines.append(line)
             quotes, extra = quotes + line.count('"'), extra + len(line)
@@ -121,7 +131,7 @@ def _blocks(stream: IO[str], size: int) -> Iterator[str]:
 
 def _unspaced(block: str, separator: str) -> str:
     """Arrow takes a quote after a space for part of the cell, so such a block is written anew without the spaces."""
-    if ' "' not in block or not re.search(rf'[\n{separator}] +"', f"\n{block}"):
+    if " " not in block or ' "' not in block or not re.search(rf'[\n{separator}] +"', f"\n{block}"):
         return block
     rows = csv.reader(io.StringIO(block), delimiter=separator, skipinitialspace=True)
     csv.writer(text := io.StringIO(), delimiter=separator, lineterminator="\n").writerows(rows)

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from datamodules.csv_files import as_array, unescaped
 from datamodules.errors import InputError
-from datamodules.files import ESCAPED
 from datamodules.folding import class_key, folded
 from datamodules.samples import compact
 from datamodules.tables import delimited
@@ -19,7 +19,7 @@ from datamodules.tables.dates import PLAIN_TIME, months_of
 from datamodules.tables.numbers import Numbers, as_text
 from datamodules.tables.unpacking import pieces, reading, unpacked
 
-_HELD_WHOLE, _ROWS_AT_ONCE = 16, 2**16
+_HELD_WHOLE = 16
 
 
 class Table:
@@ -72,13 +72,13 @@ class Table:
         """Keep these columns' text when the file is next read, which saves reading it again for each."""
         self._expected |= set(map(self.column, names))
 
-    def text(self, name: str) -> np.ndarray:
+    def cells(self, name: str) -> pa.Array:
         """A column as trimmed text. An empty cell is "". What `csv_writer` made inert comes back."""
-        cells = pc.replace_substring_regex(self._text(self.column(name)), ESCAPED, r"\1")
-        text = np.empty(len(cells), f"U{pc.max(pc.utf8_length(cells)).as_py() or 1}")
-        for start in range(0, len(cells), _ROWS_AT_ONCE):
-            text[start : start + _ROWS_AT_ONCE] = cells[start : start + _ROWS_AT_ONCE].to_numpy()
-        return text
+        return unescaped(self._text(self.column(name))).cast(pa.large_string()).combine_chunks()
+
+    def text(self, name: str) -> np.ndarray:
+        """`cells` for NumPy."""
+        return as_array(self.cells(name))
 
     def distinct(self, name: str, without: str = "") -> tuple[list[str], np.ndarray]:
         """A column's different texts, less the pattern `without`, and each row's place among them."""
@@ -86,7 +86,7 @@ class Table:
         coded = (
             (pc.replace_substring_regex(text, without, "") if without else text).dictionary_encode().combine_chunks()
         )
-        return pc.replace_substring_regex(coded.dictionary, ESCAPED, r"\1").to_pylist(), coded.indices.to_numpy()
+        return unescaped(coded.dictionary).to_pylist(), coded.indices.to_numpy()
 
     def names(self, name: str) -> np.ndarray:
         """A column of class names, with "" for `?`. Those that differ in case or spacing take the commonest form."""

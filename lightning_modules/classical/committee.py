@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from datamodules.duplicates import digests, replaced
+from datamodules.duplicates import digests, grouped, replaced
 from lightning_modules.classical import similarity
 from lightning_modules.classical.matrices import for_library
 from lightning_modules.classical.trees import from_booster, leaf_sums
@@ -51,10 +51,8 @@ class Committee:
 
     def views(self, features: np.ndarray, keys: np.ndarray) -> Views:
         """`keys` are the rows' `keys_of`."""
-        with ThreadPoolExecutor(1) as thread:
-            job = thread.submit(leaf_sums, self.arrays, features)
-            margins, nearest = similarity.margins(self.cuts(features), self.arrays["support"], self.arrays["weights"])
-        members = np.stack([job.result()[:, 1], _ODDS_AT_MARGIN * margins]) + _LEAN
+        margins, nearest = similarity.margins(self.cuts(features), self.arrays["support"], self.arrays["weights"])
+        members = np.stack([leaf_sums(self.arrays, features)[:, 1], _ODDS_AT_MARGIN * margins]) + _LEAN
         tempered = members / (1 + _NOVELTY * (1 - nearest))
         chances = expit(tempered).mean(0)
         odds = replaced(members.mean(0), keys, self.arrays["answered"], self.arrays["beliefs"])
@@ -73,7 +71,7 @@ def keys_of(features: np.ndarray) -> np.ndarray:
 
 def vectors_of(features: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The distinct vectors' sorted keys, the first row of each, and each row's vector."""
-    return np.unique(keys_of(features), return_index=True, return_inverse=True)
+    return grouped(keys_of(features))
 
 
 def as_chances(odds: np.ndarray) -> np.ndarray:

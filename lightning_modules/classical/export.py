@@ -1,5 +1,6 @@
 """Fitted estimators as plain arrays, which open under any later version of their library."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -8,7 +9,7 @@ from sklearn.ensemble import AdaBoostClassifier, GradientBoostingClassifier, Ran
 from sklearn.tree import DecisionTreeClassifier
 
 from datamodules.errors import InputError
-from lightning_modules.classical.trees import leaf_sums
+from lightning_modules.classical.trees import from_booster, leaf_sums
 
 
 def export(estimator: Any) -> tuple[str, dict[str, np.ndarray]]:
@@ -18,7 +19,9 @@ def export(estimator: Any) -> tuple[str, dict[str, np.ndarray]]:
     """
     arrays, count = {"classes": estimator.classes_}, len(estimator.classes_)
     if hasattr(estimator, "booster_"):
-        return "lightgbm", arrays | {"text": np.frombuffer(estimator.booster_.model_to_string().encode(), np.uint8)}
+        if _are_plain_trees(text := estimator.booster_.model_to_string()):
+            return "boosted", from_booster(estimator.booster_) | arrays | {"bias": np.zeros(count)}
+        return "lightgbm", arrays | {"text": np.frombuffer(text.encode(), np.uint8)}
     if hasattr(estimator, "coef_"):
         weights, bias = np.zeros((estimator.n_features_in_, count)), np.zeros(count)
         lines = len(estimator.coef_)  # Two classes have one, which scores the second.
@@ -43,6 +46,12 @@ def export(estimator: Any) -> tuple[str, dict[str, np.ndarray]]:
         bias[-lines:] += estimator.decision_function(origin).ravel()
         return "boosted", arrays | {"bias": bias}
     raise InputError(f"method.estimator: {estimator} cannot be saved as plain arrays.")
+
+
+def _are_plain_trees(text: str) -> bool:
+    """Whether a LightGBM model is the softmax of constant leaves, behind splits that only compare (type 2)."""
+    usual = re.search(r"(?m)^objective=(binary sigmoid:1|multiclass num_class:\d+)$", text)
+    return bool(usual) and not re.search(r"(?m)^(average_output|is_linear=1|decision_type=.*[^2 \n])", text)
 
 
 def _joined(trees: Iterable[tuple[Any, np.ndarray, int]]) -> dict[str, np.ndarray]:

@@ -11,7 +11,7 @@ import numba
 import numpy as np
 from numba.extending import intrinsic
 
-from datamodules.samples import row_blocks
+from datamodules.threads import for_rows
 
 _BITS_EACH_SIDE, _MOST_LEVELS, _SAMPLED_ROWS = 2048, 8, 2048
 _TOLERANCE, _OVERSHOOT = 0.1, 1.5
@@ -49,9 +49,12 @@ class Cuts:
     def __call__(self, features: np.ndarray) -> np.ndarray:
         """Rows x words of 64 bits."""
         packed = np.zeros((len(features), 8 * self.words), np.uint8)
-        for block in row_blocks(features):
-            bits = np.packbits((features[block].take(self.columns, 1) > self.cuts) != self.below, axis=1)
-            packed[block, : bits.shape[1]] = bits
+
+        def fill(rows: slice) -> None:
+            bits = np.packbits((features[rows].take(self.columns, 1) > self.cuts) != self.below, axis=1)
+            packed[rows, : bits.shape[1]] = bits
+
+        for_rows(fill, len(features), len(self.columns))
         return packed.view("<i8")
 
 
@@ -63,7 +66,13 @@ def fit_machine(bits: np.ndarray, labels: np.ndarray, costs: np.ndarray) -> np.n
 
 def margins(bits: np.ndarray, support: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The machine's output for each row, and that row's highest similarity to a support row."""
-    return _margins(bits, _sizes(bits), support.T.copy(), _sizes(support), weights)
+    by_word, sizes, (sums, nearest) = support.T.copy(), _sizes(support), np.empty((2, len(bits)), np.float32)
+
+    def fill(rows: slice) -> None:
+        sums[rows], nearest[rows] = _margins(bits[rows], _sizes(bits[rows]), by_word, sizes, weights)
+
+    for_rows(fill, len(bits))
+    return sums, nearest
 
 
 def among(bits: np.ndarray) -> np.ndarray:

@@ -6,9 +6,11 @@ from typing import Any
 import numba
 import numpy as np
 
+from datamodules.threads import for_rows
+
 
 def from_booster(booster: Any) -> dict[str, np.ndarray]:
-    """The trees of a two-class LightGBM model of numbers without gaps. They add up to the second class's log-odds."""
+    """The trees of a LightGBM model with constant leaves, of numbers without gaps. They add up to classes' scores."""
     nodes: list[tuple[int, int, int]] = []
     thresholds: list[float] = []
     leaves: list[list[float]] = []
@@ -23,10 +25,12 @@ def from_booster(booster: Any) -> dict[str, np.ndarray]:
             nodes[place] = node["split_feature"], add(node["left_child"]), add(node["right_child"])
         return place
 
-    roots = [(add(tree["tree_structure"]), 1) for tree in booster.dump_model()["tree_info"]]
+    lines = booster.num_model_per_iteration()  # Two classes have one, which scores the second.
+    trees = enumerate(booster.dump_model()["tree_info"])
+    roots = [(add(tree["tree_structure"]), number % lines + (lines == 1)) for number, tree in trees]
     tables = {"trees": np.array(roots, np.int32), "nodes": np.array(nodes, np.int32)}
     return tables | {
-        "classes": np.arange(2),
+        "classes": np.arange(max(2, lines)),
         "thresholds": np.array(thresholds, float),
         "leaves": np.array(leaves, float),
     }
@@ -35,7 +39,8 @@ def from_booster(booster: Any) -> dict[str, np.ndarray]:
 def leaf_sums(arrays: Mapping[str, np.ndarray], features: np.ndarray) -> np.ndarray:
     """Rows x classes: the sum over trees of the leaf that each row reaches."""
     sums = np.zeros((len(features), len(arrays["classes"])))
-    _add_leaves(features, arrays["trees"], arrays["nodes"], arrays["thresholds"], arrays["leaves"], sums)
+    tables = arrays["trees"], arrays["nodes"], arrays["thresholds"], arrays["leaves"]
+    for_rows(lambda rows: _add_leaves(features[rows], *tables, sums[rows]), len(features))
     return sums
 
 
@@ -48,14 +53,27 @@ def _add_leaves(
     leaves: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    """A tree is (root, first class it adds to). A node is (column, left, right), or (-1, leaf, leaf)."""
+    """A tree is (root, first class it adds to). A node is (column, left, right), or (-1, leaf, leaf).
+
+    All rows go down a level together, so that no branch depends on a value and none waits for another's load.
+    """
+    places, moving = np.empty(len(features), np.uint32), np.empty(len(features), np.uint32)
     for root, first_class in trees:
         for row in range(len(features)):
-            node = root
-            while nodes[node, 0] >= 0:
-                child = nodes[node, 1 if features[row, nodes[node, 0]] <= thresholds[node] else 2]
+            places[row], moving[row] = root, row
+        count = len(features) * (nodes[root, 0] >= 0)
+        while count:
+            left = 0
+            for row in moving[:count]:
+                node = places[row]
+                goes_left = features[row, np.uint32(nodes[node, 0])] <= thresholds[node]
+                child = np.uint32(nodes[node, np.uint32(2 - goes_left)])
                 if child <= node:
                     raise ValueError("The model's trees are damaged.")
-                node = child
+                places[row], moving[np.uint32(left)] = child, row
+                left += nodes[child, 0] >= 0
+            count = left
+        for row in range(len(features)):
+            leaf = np.uint32(nodes[places[row], 1])
             for k in range(leaves.shape[1]):
-                sums[row, first_class + k] += leaves[nodes[node, 1], k]
+                sums[row, np.uint32(first_class + k)] += leaves[leaf, k]

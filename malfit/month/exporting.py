@@ -5,13 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
+from datamodules.csv_files import write_csv
+from datamodules.duplicates import distinct_texts
 from datamodules.errors import InputError
-from datamodules.files import write_csv
 from datamodules.oracle import shuffled
 from lightning_modules.classical.committee import as_chances
 from lightning_modules.drift.scouting.queries import Review, choose
-from malfit.month.knowledge import Knowledge, answered
-from malfit.month.state import State
+from malfit.month.knowledge import Knowledge, labels_among
+from malfit.month.state import Scoring, State
 
 
 def export(state: State, out: Path, budget: int, batch: int | None) -> str:
@@ -22,12 +23,12 @@ def export(state: State, out: Path, budget: int, batch: int | None) -> str:
             f"{len(ledger.batches)} batches are scored. Run `malfit month score` first, or name one of them."
         )
     state.check_target(out, "")
-    known, stored, done = Knowledge.of(state), state.read(f"batches/{number}"), answered(state)
-    review = replace(Review.of(known.committee, stored["features"]), vector=stored["vector"], copies=stored["copies"])
+    known, stored = Knowledge.of(state), state.read(f"batches/{number}")
+    review = _review(state, known, stored, ledger.batches[number - 1])
     order = shuffled(ledger.seed, ledger.months_before + number - 1, len(review.vector))[1]
-    samples = zip(stored["ids"][order].tolist(), review.keys[review.vector[order]].tolist(), strict=True)
-    waiting = {sample: row for sample, row in zip(samples, order.tolist(), strict=True) if sample not in done}
-    rows = choose(known.committee, review, known.beliefs, np.array(list(waiting.values()), int), budget)
+    order = order[distinct_texts(stored["ids"][order])[0]]
+    waiting = order[~np.isin(order, list(labels_among(state, stored["ids"], review.keys[review.vector])))]
+    rows = choose(known.committee, review, known.beliefs, waiting, budget)
     columns = {
         "id": stored["ids"][rows],
         "label": np.full(len(rows), ""),
@@ -36,5 +37,12 @@ def export(state: State, out: Path, budget: int, batch: int | None) -> str:
         "copies": review.copies[review.vector[rows]],
         "chance_of_malware": as_chances(review.odds[review.vector[rows]])[:, 1].astype(float).round(3),
     }
-    write_csv(out, {key: column.tolist() for key, column in columns.items()})
+    write_csv(out, columns)
     return f"Wrote {len(rows)} samples of batch {number} to {out}. Fill `label` with {' or '.join(ledger.classes)}."
+
+
+def _review(state: State, known: Knowledge, stored: dict[str, np.ndarray], scoring: Scoring) -> Review:
+    """The batch under the model in use. It is scored again only if it was another that did so."""
+    if scoring.model == state.ledger.current and "doubts" in stored:
+        return Review(**{key: stored[key] for key in stored.keys() - {"ids", "paths"}}, drift=scoring.drift)
+    return replace(Review.of(known.committee, stored["features"]), vector=stored["vector"], copies=stored["copies"])

@@ -51,6 +51,13 @@ def answered(state: State) -> dict[Sample, list[int]]:
     return {sample: [label for label, _ in own] for sample, own in _replayed(imports).items()}
 
 
+def labels_among(state: State, ids: np.ndarray, keys: np.ndarray) -> dict[int, int]:
+    """The present label of each of these rows that has an answer."""
+    done = answered(state)
+    rows = np.flatnonzero(np.isin(keys, np.array([key for _, key in done], np.uint64))).tolist()
+    return {row: own[-1] for row in rows if (own := done.get((ids[row], int(keys[row]))))}
+
+
 def _imports(state: State, *keys: str) -> list[dict[str, np.ndarray]]:
     return [state.read(f"answers/{1 + number}", *keys) for number in range(len(state.ledger.imports))]
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from datamodules.files import write_csv
+from datamodules.csv_files import write_csv
 from datamodules.inert import drawable
 from lightning_modules.classical.committee import as_chances
 from lightning_modules.drift.scouting.alarms import RATES

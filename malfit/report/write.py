@@ -9,7 +9,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import escape
 
-from datamodules.files import atomic, write_csv, write_text
+from datamodules.csv_files import write_csv
+from datamodules.files import atomic, write_text
 from datamodules.inert import printable
 from malfit.report.figures import make_plots
 from malfit.report.runs import Problem, read_sweep

@@ -84,12 +84,15 @@ def _regress(inputs: np.ndarray, outputs: np.ndarray, new: np.ndarray) -> np.nda
     centre, mean = inputs.mean(0), outputs.mean(0)
     right, values, left = scipy.linalg.svd((inputs - centre).T, full_matrices=False)  # NumPy's widens to float64.
     left, right = left.T, right.T
-    projected = left.T @ (outputs - mean)
+    projected = left.T @ (targets := outputs - mean)
+    if targets.shape[1] > len(targets):  # A rotation keeps each row's error, and leaves only as many columns as rows.
+        targets = scipy.linalg.qr(targets.T, mode="r")[0][: len(targets)].T
+    fitted = left.T @ targets
 
     def left_out_error(penalty: float) -> float:
         shrunk = left * (values**2 / (values**2 + penalty))
         leverage = (shrunk * left).sum(1, keepdims=True) + 1 / len(inputs)
-        return float(np.square((outputs - mean - shrunk @ projected) / (1 - leverage).clip(1e-4)).mean())
+        return float(np.square((targets - shrunk @ fitted) / (1 - leverage).clip(1e-4)).mean())
 
     penalty = min((1e-12 + np.square(values).mean()) * 10.0 ** np.arange(-4, 2), key=left_out_error)
     return np.asarray(((new - centre) @ right.T * (values / (values**2 + penalty))) @ projected + mean, np.float32)

@@ -4,6 +4,7 @@ import sys
 import numpy as np
 import pytest
 from hydra.utils import instantiate
+from lightgbm import LGBMClassifier
 from scipy.special import softmax
 from sklearn.ensemble import GradientBoostingClassifier
 from support import CLASSICAL, blobs, config, read_csv, save_npz, train
@@ -28,6 +29,27 @@ def test_plain_arrays_predict_as_the_library_does(name, present):
     else:
         expected = estimator.predict_proba(new)
     assert restore(*export(estimator), 4)(new)[:, present] == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("options", "kind"),
+    [
+        ({}, "boosted"),
+        ({"boosting_type": "dart"}, "boosted"),
+        ({"min_child_samples": 500}, "boosted"),
+        ({"boosting_type": "rf", "colsample_bytree": 0.5}, "lightgbm"),
+        ({"linear_tree": True}, "lightgbm"),
+        ({"zero_as_missing": True}, "lightgbm"),
+        ({"objective": "multiclassova"}, "lightgbm"),
+    ],
+)
+def test_lightgbm_is_needed_to_predict_only_where_its_trees_are_not_plain(options, kind):
+    rng = np.random.default_rng(0)
+    labels = rng.choice(3, 200)
+    rows, new = (rng.normal(size=(2, 200, 5)) + labels[:, None]).round().astype("f4")
+    estimator = LGBMClassifier(n_estimators=10, verbose=-1, **options).fit(rows, labels)
+    assert export(estimator)[0] == kind
+    assert restore(*export(estimator), 3)(new) == pytest.approx(estimator.predict_proba(new), abs=1e-5)
 
 
 @pytest.mark.parametrize("name", CLASSICAL)

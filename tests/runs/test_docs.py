@@ -11,7 +11,7 @@ from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from support import ROOT, SMALL, blobs, config, drifting, launcher, read_csv, train
 
-from datamodules.files import write_csv
+from datamodules.csv_files import write_csv
 from malfit.cli import _parser, parse
 from malfit.report.write import write_report
 from training.combinations import check_combination
