@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from callbacks import month_plots
+from callbacks import drawing, month_plots
 from callbacks.evaluation import Evaluation
 from callbacks.months import History
 from datamodules.csv_files import write_csv
@@ -33,8 +33,8 @@ def write_months(folder: Path, title: str, name: str, history: History, evaluati
     _write(folder / "months.csv", months)
     _write(folder / "month_details.csv", when | sizes | extra | entries("note"))
     _write(folder / "confidence.csv", counts)
-    month_plots.save(folder / "months.png", month_plots.by_month(title, {name: [months | extra]}))
-    month_plots.save(folder / "confidence.png", month_plots.densities(title, [counts]))
+    drawing.save(folder / "months.png", month_plots.by_month(title, {name: [months | extra]}))
+    drawing.save(folder / "confidence.png", month_plots.densities(title, [counts]))
 
 
 def confidence_counts(evaluation: Evaluation) -> dict[str, np.ndarray]:

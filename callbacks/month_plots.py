@@ -1,7 +1,6 @@
 """Figures of monthly runs, for one run and for a report."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 import numpy as np
 from matplotlib import colormaps
@@ -10,7 +9,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from scipy.special import stdtrit
 
-from datamodules.files import atomic
+from callbacks.drawing import plain
 
 # One run's columns of `months.csv` or `confidence.csv`, with NaN for an empty cell.
 Columns = Mapping[str, np.ndarray]
@@ -21,11 +20,6 @@ _SCORES = {
     "drift": "drift: doubted vectors, %",
 }
 _DENSITIES = [("right", "wrong"), ("true_positive", "true_negative"), ("known_family", "new_family")]
-
-
-def plain(text: object) -> str:
-    """Text that matplotlib does not read as mathematics."""
-    return str(text).replace("$", r"\$")
 
 
 def by_month(title: str, lines: Mapping[str, Sequence[Columns]]) -> Figure:
@@ -84,11 +78,6 @@ def densities(title: str, runs: Sequence[Columns]) -> Figure:
         axes.legend(fontsize=8, frameon=False, loc="upper left")
     panels[0].set(ylabel="density")
     return figure
-
-
-def save(path: Path, figure: Figure) -> None:
-    with atomic(path) as draft:
-        figure.savefig(draft, dpi=110, pil_kwargs={"compress_level": 1})
 
 
 def _row(title: str, count: int, legend_lines: int) -> tuple[Figure, list[Axes]]:

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
+from callbacks.drawing import plain, save
 from callbacks.evaluation import Evaluation
-from callbacks.month_plots import plain, save
 from datamodules.csv_files import write_csv
 from datamodules.inert import drawable
 

@@ -49,9 +49,8 @@ class TrainingRows(LightningDataModule):
 
     def gather(self, rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """The features and given labels of `rows`."""
-        return self.features.index_select(0, rows.to(self.features.device)).to(rows.device), self.labels.index_select(
-            0, rows
-        )
+        features = self.features.index_select(0, rows.to(self.features.device))
+        return features.to(rows.device), self.labels.index_select(0, rows)
 
     def train_dataloader(self) -> "_Steps":
         return _Steps(self)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from datamodules.errors import InputError
     from datamodules.features.vectorize import vectorize_files as vectorize
-    from lightning_modules.saved_model import Model
+    from lightning_modules.model import Model
     from lightning_modules.saved_model import load_model as load
     from malfit.extracting import extract
     from malfit.predicting import predict

@@ -19,7 +19,7 @@ from datamodules.features.raw_files import read_raw
 from datamodules.files import feature_file_kind
 from datamodules.samples import FeatureSpace
 from datamodules.stored_rows import Features
-from lightning_modules.saved_model import Model
+from lightning_modules.model import Model
 from malfit.extracting import without_outputs
 
 _RAW_AT_ONCE = 256

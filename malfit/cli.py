@@ -1,8 +1,6 @@
 """The `malfit` command. Each subcommand imports only what it needs."""
 
 import argparse
-import gc
-import signal
 import sys
 from collections import Counter
 from collections.abc import Callable
@@ -13,6 +11,7 @@ from typing import Any
 from datamodules.errors import InputError
 from datamodules.inert import printable_lines
 from datamodules.memory import reuse_freed_memory
+from datamodules.process import as_program
 from malfit.month.commands import add_steps
 
 
@@ -25,18 +24,13 @@ def main() -> None:
         train.main()
         return
     command = parse(sys.argv[1:])
-    gc.set_threshold(100_000)  # Imports make many objects that live to the end.
     reuse_freed_memory()
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # So that clean-ups run.
-    try:
-        print(printable_lines(command()))
-    except (InputError, OSError) as error:
-        sys.exit(f"Error: {error}")
-    except KeyboardInterrupt:
-        raise SystemExit(130) from None
-    finally:
-        gc.freeze()
+    with as_program():
+        try:
+            print(printable_lines(command()))
+        except (InputError, OSError) as error:
+            sys.exit(f"Error: {error}")
 
 
 def parse(arguments: list[str]) -> Callable[[], str]:

@@ -11,7 +11,8 @@ import pyarrow as pa
 from datamodules.csv_files import Column, as_cells, csv_writer
 from datamodules.errors import InputError
 from datamodules.files import feature_file_kind
-from lightning_modules.saved_model import Model, load_model
+from lightning_modules.model import Model
+from lightning_modules.saved_model import load_model
 from malfit.batches import Batch, Reader
 from malfit.extracting import Paths, as_list
 

@@ -10,7 +10,7 @@ from datamodules.errors import InputError
 from datamodules.features.inputs import Status
 from datamodules.tables import Table
 from datamodules.tables.features import blanks, matched
-from lightning_modules.saved_model import Model
+from lightning_modules.model import Model
 
 log = logging.getLogger(__name__)
 

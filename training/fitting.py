@@ -6,7 +6,7 @@ from hydra.errors import InstantiationException
 from hydra.utils import instantiate
 
 from datamodules.errors import InputError
-from lightning_modules.saved_model import Learned
+from lightning_modules.learned import Learned
 from training.config import Config
 from training.prepared import Prepared
 

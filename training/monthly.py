@@ -19,7 +19,7 @@ from datamodules.oracle import Labelled, Month, shuffled, with_mistakes
 from datamodules.splits import Period, Rows
 from lightning_modules.drift.refitted import Refitted
 from lightning_modules.drift.static import Detector, Static, Update
-from lightning_modules.saved_model import Learned
+from lightning_modules.learned import Learned
 from training import fitting
 from training.combinations import stages
 from training.config import bound_target
@@ -78,13 +78,8 @@ class Loop:
         own = {key: value for key, value in later.items() if key not in ("name", "relabel")}
         method, classical = bound_target("method", own)(), fitting.is_classical(first)
         encoder = ["encoder"] if job.settings["backbone"]["name"] == "encoder" and first["name"] != "sift" else []
-        if method.needs not in (
-            [first["name"]]
-            if first["name"] in ("pool", "committee")
-            else [None]
-            if classical
-            else [None, "network", *encoder]
-        ):
+        offered = [None] if classical else [None, "network", *encoder]
+        if method.needs not in ([first["name"]] if first["name"] in ("pool", "committee") else offered):
             raise InputError(f"method={later['name']} needs {_NEEDED.get(method.needs, 'another learner')}.")
         if first["name"] == "contrastive" and not (encoder and job.splits.train.families is not None):
             raise InputError("learner=contrastive needs backbone=encoder, and data that names each row's family.")

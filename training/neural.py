@@ -22,8 +22,8 @@ from lightning_modules import backbones
 from lightning_modules.backbones.classifier import network_arrays
 from lightning_modules.base import Method, Task
 from lightning_modules.drift.network import Network
+from lightning_modules.learned import Learned
 from lightning_modules.replicas import Replicas
-from lightning_modules.saved_model import Learned
 from lightning_modules.settings import Settings
 from training.config import Config, bound_target, filled
 from training.hardware import set_cpu_precision

@@ -11,13 +11,13 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from datamodules.cache import read_once
 from datamodules.errors import InputError, check_whole
 from datamodules.flatten import flatten
 from datamodules.giveaways import check_features
 from datamodules.months import Calendar
 from datamodules.protocol import Protocol
 from datamodules.raw import BYTES, RAW
+from datamodules.read_once import read_once
 from datamodules.samples import row_blocks
 from datamodules.scaling import Scaler
 from datamodules.splits import Splits

@@ -32,7 +32,8 @@ def transformed(config: Config, seed: int, load: Callable[[Renamer | None], Spli
         }
         for_test, is_raw = others[config["test"]], plain.space.name in RAW
         has_blocks = is_raw or settings.names or settings.numbers == "blocks"
-        if config["test"] == ("untransformed" if is_raw else "" if has_blocks else "other_window"):
+        applies = {"other_key": True, "other_window": has_blocks, "untransformed": not is_raw}
+        if not applies[config["test"]]:
             raise InputError(f"transform.test={config['test']} does not apply to this transform of this data.")
         test = load(renamer(for_test.settings, for_test.key)).test if settings.names else test
     space = transform.space(plain.space)

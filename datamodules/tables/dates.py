@@ -22,7 +22,7 @@ _EXCEL_EPOCH, _UNIX_EPOCH = datetime(1899, 12, 30), datetime(1970, 1, 1)
 
 
 def months_of(spellings: Sequence[str], where: str, order: str | None) -> list[str]:
-    """ "YYYY-MM" for each, or "" for a missing one. Without `order`, the dates must leave no doubt of it."""
+    """Each as "YYYY-MM", or "" for a missing one. Without `order`, the dates must leave no doubt of it."""
     check_choice("data.date_order", order, [None, *ORDERS] if order is None else ORDERS)
     spellings = _with_octobers(_without_hours(spellings, where), where)
     varies = [text for text in spellings if (found := _THREE_NUMBERS.fullmatch(text)) and len(found[1]) < 4]

@@ -66,7 +66,7 @@ def learn(table: Table, names: Sequence[str], text: Collection[str] = ()) -> tup
         matrix = np.zeros((len(matrix), len(columns)), matrix.dtype)
         for block in row_blocks(matrix):
             matrix[block, : len(kept)] = found.matrix[block, kept]
-        _set_flags(table, matrix, space, {name: name for name in texts}, str)
+        _set_flags(table, matrix, space, {name: name for name in texts}, None)
     return space, compact(matrix, str(table.file), columns, gaps=True)
 
 
@@ -80,7 +80,7 @@ def matched(table: Table, space: FeatureSpace, keyed: Callable[[str], str] | Non
         raise InputError(f"{table.file} has one column for several features whose names differ only in letter case.")
     found = table.fill(places, len(space.columns))
     table.check_numbers(found)
-    _set_flags(table, found.matrix, space, own, keyed or str)
+    _set_flags(table, found.matrix, space, own, keyed)
     return compact(found.matrix, str(table.file), [own.get(name, name) for name in space.columns], space.gaps)
 
 
@@ -120,15 +120,15 @@ def _own_names(table: Table, space: FeatureSpace, keyed: Callable[[str], str] | 
 
 
 def _set_flags(
-    table: Table, matrix: np.ndarray, space: FeatureSpace, own: dict[str, str], keyed: Callable[[str], str]
+    table: Table, matrix: np.ndarray, space: FeatureSpace, own: dict[str, str], keyed: Callable[[str], str] | None
 ) -> None:
     place_of = {name: place for place, name in enumerate(space.columns or ())}
     for name, flags in (space.texts or {}).items():
         spellings, numbers = table.distinct(own[name])
-        spelled, known = name if keyed is str else own[name], {flag: place_of[flag] for flag in flags}
+        spelled, known = own[name] if keyed else name, {flag: place_of[flag] for flag in flags}
         # A stored model may have a flag for the spelling 1.0, so the text as written comes first.
         choices = ([] if text in _BLANK else [class_key(text), _value(text), OTHER] for text in spellings)
-        named = ((keyed(_flag_name(spelled, value)) for value in values) for values in choices)
+        named = (((keyed or str)(_flag_name(spelled, value)) for value in values) for values in choices)
         places = np.array([next((known[flag] for flag in row if flag in known), -1) for row in named])[numbers]
         matrix[places >= 0, places[places >= 0]] = 1
 

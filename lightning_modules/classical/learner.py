@@ -11,8 +11,8 @@ from datamodules.errors import InputError, check_choice, check_number, check_who
 from lightning_modules.classical.export import export
 from lightning_modules.classical.matrices import for_library
 from lightning_modules.classical.predictors import restore
+from lightning_modules.learned import Learned
 from lightning_modules.reweighting import check_beta, class_weights
-from lightning_modules.saved_model import Learned
 from lightning_modules.selection import smallest_per_class
 
 

@@ -36,9 +36,8 @@ def vote(labels: Tensor, neighbours: Tensor, agreement: float) -> Tensor:
     votes = (theirs[:, :, None] == theirs[:, None, :]).sum(2)
     most, place = votes.max(1, keepdim=True)
     alone = (votes == most).sum(1, keepdim=True) == most
-    return torch.where(alone & (most >= agreement * theirs.shape[1] - 1e-9), theirs.gather(1, place), labels[:, None])[
-        :, 0
-    ]
+    wins = alone & (most >= agreement * theirs.shape[1] - 1e-9)
+    return torch.where(wins[:, 0], theirs.gather(1, place)[:, 0], labels)
 
 
 class LabelSanitization(Relabelling):

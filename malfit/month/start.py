@@ -18,7 +18,8 @@ from datamodules.splits import Splits
 from lightning_modules.drift.scouting.answers import Answers
 from lightning_modules.drift.scouting.core import MOST_CHECKED, choose_core
 from lightning_modules.drift.scouting.updates import first_memory, fit_committee
-from lightning_modules.saved_model import Model, load_model
+from lightning_modules.model import Model
+from lightning_modules.saved_model import load_model
 from malfit.month.state import FORMAT_VERSION, LOCK, Ledger, State, locked
 
 

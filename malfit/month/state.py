@@ -20,7 +20,9 @@ from filelock import FileLock, Timeout
 from datamodules.archives import read_arrays
 from datamodules.errors import InputError, check_format
 from datamodules.files import DRAFT, atomic, flush
-from lightning_modules.saved_model import Learned, Model, load_model, save_model
+from lightning_modules.learned import Learned
+from lightning_modules.model import Model
+from lightning_modules.saved_model import load_model, save_model
 
 FORMAT_VERSION = 1
 LOCK = ".malfit-lock"

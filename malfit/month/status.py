@@ -59,7 +59,8 @@ def _shown(cell: object) -> str:
 
 
 def _plot(out: Path, columns: dict[str, list[Any]]) -> None:
-    from callbacks.month_plots import by_batch, save
+    from callbacks.drawing import save
+    from callbacks.month_plots import by_batch
 
     shares = {"flagged": np.divide(columns["flagged"], columns["samples"]), "drift": np.array(columns["drift"])}
     save(out, by_batch(list(map(drawable, columns["name"])), shares))

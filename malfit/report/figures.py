@@ -11,7 +11,8 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from callbacks.month_plots import by_month, densities, plain
+from callbacks.drawing import plain
+from callbacks.month_plots import by_month, densities
 from malfit.report.tables import Cell, Line, Table, grouped
 
 _MOST_PANELS, _MOST_CURVES = 12, 20

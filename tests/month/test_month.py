@@ -87,6 +87,17 @@ def test_it_gives_the_predictions_of_the_experiment(run, lab):
     )
 
 
+def test_an_export_has_the_chances_of_the_model_in_use(lab):
+    for number in range(2):
+        asked = queries(f"q{number}.csv", "-n", 12)
+        expected = malfit.load("lab").predict_proba(ARRAYS["X"][[int(own[1:]) for own in asked]])[:, 1]
+        chances = [float(line["chance_of_malware"]) for line in read_csv(Path(f"q{number}.csv"))]
+        assert chances == pytest.approx(expected, abs=1e-3)
+        month("import", "lab", write(f"a{number}.csv", truth(asked)))
+        month("update", "lab")
+    assert ledger()["current"] == 2
+
+
 def test_answers_may_be_partial_late_corrected_and_withdrawn(lab):
     asked = queries("q.csv", "-n", 6)
     part = write("part.csv", [*truth(asked[:3]), *((own, "") for own in asked[3:])])

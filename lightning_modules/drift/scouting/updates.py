@@ -8,7 +8,7 @@ import numpy as np
 from lightning_modules.classical.committee import Committee, keys_of
 from lightning_modules.drift.scouting.answers import Beliefs
 from lightning_modules.drift.scouting.core import Core, choose_core
-from lightning_modules.saved_model import Learned
+from lightning_modules.learned import Learned
 
 USUAL_DRIFT = 0.05
 _ANSWER_WEIGHT, _COPIES_POWER = 3, 0.3
