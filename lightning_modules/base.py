@@ -89,11 +89,10 @@ class Method(LightningModule):
 
     # To call.
 
-    def in_batches(self, rows: Tensor) -> Sequence[Tensor]:
-        """`rows` shuffled, in near-equal parts so that none is tiny."""
-        return rows[torch.randperm(len(rows), device=self.device)].tensor_split(
-            -(-len(rows) // self.settings.batch_size)
-        )
+    def in_batches(self, rows: Tensor, size: int | None = None) -> Sequence[Tensor]:
+        """`rows` shuffled, in near-equal parts so that none is tiny. `size` stands for the batch size."""
+        count = -(-len(rows) // (size or self.settings.batch_size))
+        return rows[torch.randperm(len(rows), device=self.device)].tensor_split(count)
 
     def balanced(self, losses: Tensor, given: Tensor, used: Tensor | None = None) -> Tensor:
         """The mean of the `used` rows' losses, weighted by class once re-weighting has begun."""

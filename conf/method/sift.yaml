@@ -8,3 +8,4 @@ sifting_balance: 0.5  # in them a class is weighted by its size to the minus thi
 final_penalty: 30.0
 balance: 1.0  # the same for the saved model: 1 treats all families as equally likely, 0 as they are in training
 epoch_share: 0.15  # of the rows, drawn for each epoch of the network
+batch_growth: 8  # an MLP's batches grow up to so many times batch_size, while an epoch has over 32 of them

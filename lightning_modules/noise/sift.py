@@ -9,13 +9,14 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy, one_hot
 
 from datamodules.errors import check_number, check_whole
+from lightning_modules.backbones.mlp import MLP
 from lightning_modules.backbones.ridge import NEVER, WithRidge, strangeness
 from lightning_modules.base import Method, Task
 from lightning_modules.posterior import Noise, Ridge, class_balance, fit_ridge
 
 log = logging.getLogger(__name__)
 
-_STEPS, _CALIBRATED_CELLS, _HELD_OUT = 6, 2**21, 0.1
+_STEPS, _CALIBRATED_CELLS, _HELD_OUT, _ENOUGH_BATCHES = 6, 2**21, 0.1, 32
 
 
 class Sift(Method):
@@ -35,15 +36,18 @@ class Sift(Method):
         final_penalty: float,
         balance: float,
         epoch_share: float,
+        batch_growth: int,
     ) -> None:
         super().__init__(task)
         check_whole("method.rounds", rounds, 0)
+        check_whole("method.batch_growth", batch_growth, 1)
         for key, value in [("penalty", penalty), ("final_penalty", final_penalty)]:
             check_number(f"method.{key}", value, 0.01)
         for key, value in [("sifting_balance", sifting_balance), ("balance", balance), ("epoch_share", epoch_share)]:
             check_number(f"method.{key}", value, 0, 1)
         self.rounds, self.penalty, self.sifting_balance = rounds, penalty, sifting_balance
         self.final_penalty, self.balance, self.epoch_share = final_penalty, balance, epoch_share
+        self.batch_growth = batch_growth if isinstance(self.backbone, MLP) else 1  # The others would need much memory.
         width, is_raw = self.data.features.shape[1], self.data.features.dtype == torch.int16
         self.backbone: WithRidge = WithRidge(self.backbone, width, self.data.class_count, is_raw)
         self._row_state.clear()  # No step changes `opinion`.
@@ -93,7 +97,9 @@ class Sift(Method):
         count = max(self.settings.batch_size, int(self.epoch_share * len(self.data)))
         shares = (self.opinion @ self.class_weight).double().cumsum(0)
         draws = torch.rand(count, dtype=torch.float64, device=self.device) * shares[-1]
-        return self.in_batches(torch.searchsorted(shares, draws).clamp(max=len(shares) - 1))
+        size = self.settings.batch_size
+        grown = min(max(size, -(-count // _ENOUGH_BATCHES)), self.batch_growth * size)
+        return self.in_batches(torch.searchsorted(shares, draws).clamp(max=len(shares) - 1), grown)
 
     def step(self, batch: Any) -> Tensor:
         targets = self.opinion[batch] * self.class_weight

@@ -3,7 +3,7 @@ import csv
 import numpy as np
 import pytest
 import torch
-from support import blobs, read_csv, save_npz, train
+from support import blobs, method_on, read_csv, save_npz, train
 
 import malfit
 from datamodules.errors import InputError
@@ -109,3 +109,10 @@ def test_an_adapted_model_does_not_tell_unknown_families(tmp_path, months):
     train(tmp_path, *months, "method=active", "learner=sift", "labels_per_month=5", "data.test_months=2020-03")
     with pytest.raises(InputError, match="adapting monthly method"):
         malfit.load(tmp_path).unknown(np.zeros((1, 8)), 0.2)
+
+
+@pytest.mark.parametrize(("rows", "steps", "size"), [(160, 20, 8), (1280, 32, 40), (6400, 100, 64)])
+def test_batches_grow_with_the_rows_up_to_a_limit(rows, steps, size):
+    method = method_on(np.arange(rows) % 2, "method=sift", "method.epoch_share=1", "recipe.batch_size=8")
+    method.before_training(None)
+    assert [len(batch) for batch in method.batches()] == [size] * steps
