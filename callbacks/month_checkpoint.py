@@ -1,7 +1,8 @@
 """`checkpoints/last.ckpt` once the first model is trained: the state after a month, as one safetensors file."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from callbacks.resuming import check_same_run
 from datamodules.errors import InputError
 from datamodules.files import atomic
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -33,19 +34,32 @@ class MonthState:
     @classmethod
     def load(cls, file: Path, identity: Mapping[str, Any]) -> "MonthState":
         arrays: dict[str, dict[str, np.ndarray]] = {}
-        try:
-            with safe_open(file, "numpy") as stored:
-                header = json.loads(stored.metadata()["malfit"])
-                for key in stored.keys():  # noqa: SIM118
-                    group, name = key.split("/", 1)
-                    arrays.setdefault(group, {})[name] = stored.get_tensor(key)
-        except (SafetensorError, ValueError, LookupError, TypeError) as error:
-            raise InputError(f"ckpt_path: {file} is not a malfit checkpoint, or is damaged.") from error
+        with _opened(file) as (header, stored):
+            for key in stored.keys():  # noqa: SIM118
+                group, name = key.split("/", 1)
+                arrays.setdefault(group, {})[name] = stored.get_tensor(key)
         check_same_run(file, header, identity, FORMAT_VERSION)
         return cls(arrays, header["values"])
+
+
+def is_scaled_exactly(file: Path) -> bool:
+    """The `Scaler.exact` of the rows in a checkpoint. Version 1 has none, and its rows were scaled without."""
+    if is_first_training(file):
+        return True
+    with _opened(file) as (header, _):
+        return bool(header["values"].get("exact"))
 
 
 def is_first_training(file: Path) -> bool:
     """Whether this is a checkpoint of Lightning's, which is a zip archive."""
     with file.open("rb") as stream:
         return stream.read(4) == b"PK\x03\x04"
+
+
+@contextmanager
+def _opened(file: Path) -> Iterator[tuple[dict[str, Any], Any]]:
+    try:
+        with safe_open(file, "numpy") as stored:
+            yield json.loads(stored.metadata()["malfit"]), stored
+    except (SafetensorError, ValueError, LookupError, TypeError) as error:
+        raise InputError(f"ckpt_path: {file} is not a malfit checkpoint, or is damaged.") from error

@@ -50,6 +50,17 @@ def feature_file_kind(path: Path) -> str:
     return "" if start[:2] == b"MZ" and b"\0" in start else found[1].lower()
 
 
+def first_line(path: Path) -> str:
+    with path.open("rb") as file:
+        return file.readline(2**16).decode(errors="replace")
+
+
+def check_no_labels(out: Path) -> None:
+    """Refuse to write over a table with a column of labels, which may be all there is of an analyst's work."""
+    if out.is_file() and re.search("(?i)label|answer(?!ed)", first_line(out)):
+        raise InputError(f"{out} exists, and may hold answers. Name a new file.")
+
+
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path for a file or folder, which replaces `path` once the block succeeds."""

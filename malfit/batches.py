@@ -141,7 +141,9 @@ class Reader:
         if "features" in known:
             self._check_features(file, str(known.pop("features")))
         features = read_matrix(file, "X", "X_test", is_raw=self.model.scaler.is_raw)
-        texts = {key: array.astype(str) for key, array in known.items() if array.shape == (len(features),)}
+        texts = {key: own.astype(str).tolist() for key, own in known.items() if own.shape == (len(features),)}
+        if "path" in texts:
+            texts["path"] = list(map(as_text, texts["path"]))
         yield self._rows(file, features, texts, shared=bool(shared))
 
     def _of_records(self, file: Path) -> Iterator[Batch]:

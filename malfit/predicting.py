@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from datamodules.csv_files import Column, as_cells, csv_writer
 from datamodules.errors import InputError
-from datamodules.files import feature_file_kind
+from datamodules.files import check_no_labels, feature_file_kind
 from lightning_modules.model import Model
 from lightning_modules.saved_model import load_model
 from malfit.batches import Batch, Reader
@@ -72,11 +72,12 @@ def predict_to(
 
 
 def check_csv_target(out: Path, inputs: Sequence[Path]) -> None:
-    """Refuse to write a CSV over an input, or over features."""
+    """Refuse to write a CSV over an input, features or labels."""
     if out.resolve() in map(Path.resolve, filter(Path.exists, inputs)):
         raise InputError(f"{out} is an input. Write to another file.")
     if feature_file_kind(out) in ("npz", "jsonl"):
         raise InputError(f"{out} holds features, and the result is a CSV. Write it to another file.")
+    check_no_labels(out)
 
 
 def spread(column: Column, read: np.ndarray) -> pa.Array:

@@ -44,9 +44,8 @@ def run(job: Prepared) -> tuple[Learned, History]:
         state = MonthState.load(job.resume, loop.identity)
     else:
         first = fitting.fit(loop.first_job)
-        state = MonthState(
-            {"model": first.arrays, "first": {"opinion": first.opinion}}, {"kind": first.kind, "spec": first.spec}
-        )
+        values = {"kind": first.kind, "spec": first.spec, "exact": job.scaler.exact.item()}
+        state = MonthState({"model": first.arrays, "first": {"opinion": first.opinion}}, values)
     state.save(job.checkpoint, loop.identity)  # The other ranks begin from this file.
     model, history = loop.follow(state, Place())
     timing = {} if job.resume else {"train_seconds": time.perf_counter() - start}
@@ -174,9 +173,8 @@ class Loop:
             "labels": method.initial.labels,
         }
         arrays = {"model": method.model.arrays, "first": start.arrays["first"], "past": past}
-        values = {
+        values = start.values | {
             "kind": method.model.kind,
-            "spec": start.values["spec"],
             "entries": list(map(astuple, history.entries)),
             "months": self._checksum(done),
         }

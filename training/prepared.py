@@ -4,13 +4,14 @@ import inspect
 import logging
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
 import numpy as np
 
+from callbacks.month_checkpoint import is_scaled_exactly
 from datamodules.errors import InputError, check_whole
 from datamodules.flatten import flatten
 from datamodules.giveaways import check_features
@@ -52,6 +53,8 @@ class Prepared:
 
             plain, splits = transformed(settings["transform"], settings["seed"], partial(load_splits, settings, books))
         scaler = Scaler.fit(splits.train.features, bool(splits.months))
+        if resume and splits.months:
+            scaler = replace(scaler, exact=np.array([is_scaled_exactly(resume)]))
         shown = np.linspace(0, len(plain.test.labels) - 1, _SHOWN_ROWS if scaler.is_raw else 0).astype(int)
         return cls(
             settings, folder, books, resume, splits, scaler, (plain.test.features[shown], splits.test.features[shown])

@@ -26,6 +26,7 @@ _NUMBER_LIKE = re.compile(r"\W{0,2}\d[\d\W]*([et][\d\W]+z?)?\s*([kmgt]?i?b|[ap]m
 _ADVICE = (
     " If it is no feature, leave it out with 'data.drop=[NAME]', data.id=NAME or data.time=NAME."
     " If it holds categories, say so with 'data.text=[NAME]'."
+    " For audit and share these are --drop, --id, --time and --text."
 )
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,8 @@ def export(estimator: Any) -> tuple[str, dict[str, np.ndarray]]:
     arrays, count = {"classes": estimator.classes_}, len(estimator.classes_)
     if hasattr(estimator, "booster_"):
         if _are_plain_trees(text := estimator.booster_.model_to_string()):
-            return "boosted", from_booster(estimator.booster_) | arrays | {"bias": np.zeros(count)}
+            with suppress(RecursionError):  # From a tree that is a thousand levels deep.
+                return "boosted", from_booster(estimator.booster_) | arrays | {"bias": np.zeros(count)}
         return "lightgbm", arrays | {"text": np.frombuffer(text.encode(), np.uint8)}
     if hasattr(estimator, "coef_"):
         weights, bias = np.zeros((estimator.n_features_in_, count)), np.zeros(count)

@@ -18,10 +18,10 @@ from malfit.month.state import Scoring, State
 def export(state: State, out: Path, budget: int, batch: int | None) -> str:
     """Write the queries. Samples that have an answer are left out."""
     ledger, number = state.ledger, batch or len(state.ledger.batches)
+    if not ledger.batches:
+        raise InputError("No batch is scored. Run `malfit month score` first.")
     if not 0 < number <= len(ledger.batches):
-        raise InputError(
-            f"{len(ledger.batches)} batches are scored. Run `malfit month score` first, or name one of them."
-        )
+        raise InputError(f"There is no batch {number}: {len(ledger.batches)} batches are scored.")
     state.check_target(out, "")
     known, stored = Knowledge.of(state), state.read(f"batches/{number}")
     review = _review(state, known, stored, ledger.batches[number - 1])

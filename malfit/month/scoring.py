@@ -12,6 +12,7 @@ from xxhash import xxh3_128
 from datamodules.csv_files import as_array, as_cells, write_csv
 from datamodules.duplicates import distinct_texts
 from datamodules.errors import InputError
+from datamodules.features.inputs import as_text
 from datamodules.files import feature_file_kind
 from lightning_modules.classical.committee import as_chances
 from lightning_modules.drift.scouting.alarms import thresholds
@@ -73,7 +74,7 @@ def score(
         return f"This is batch {number} again, and is not recorded twice: {result}"
     arrays = {key: getattr(review, key) for key in ("vector", "keys", "features", "copies", "odds", "priors", "doubts")}
     state.write(f"batches/{number}", arrays | {"ids": read_ids, "paths": as_array(inputs.paths.filter(inputs.read))})
-    name = name or paths[0].resolve().name.split(".")[0]
+    name = as_text(name or paths[0].resolve().name.split(".")[0])
     ledger.batches.append(Scoring(name, digest, ledger.current, len(keys), int(flagged.sum()), review.drift, limits))
     return state.commit(f"Batch {number} ({name}): {result}")
 

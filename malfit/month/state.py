@@ -4,7 +4,6 @@ Nothing that `state.json` lists is ever changed or deleted. Files that it does n
 """
 
 import json
-import re
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -19,7 +18,7 @@ from filelock import FileLock, Timeout
 
 from datamodules.archives import read_arrays
 from datamodules.errors import InputError, check_format
-from datamodules.files import DRAFT, atomic, flush
+from datamodules.files import DRAFT, atomic, check_no_labels, first_line, flush
 from lightning_modules.learned import Learned
 from lightning_modules.model import Model
 from lightning_modules.saved_model import load_model, save_model
@@ -112,11 +111,9 @@ class State:
         """Refuse to write a table into the folder's own files, or over what may be an analyst's answers."""
         if out.suffix.lower() != ".csv" and out.resolve().is_relative_to(self.folder.resolve()):
             raise InputError(f"{out} is in the state folder. Write to a .csv file, or elsewhere.")
-        if out.is_file():
-            with out.open("rb") as file:
-                line = file.readline(4096).decode(errors="replace")
-            if not header or not line.startswith((header, "path,sha256,")) or re.search("(?i)label|answer", line):
-                raise InputError(f"{out} exists, and may hold answers. Name a new file.")
+        if out.is_file() and (not header or not first_line(out).startswith((header, "path,sha256,"))):
+            raise InputError(f"{out} exists, and may hold answers. Name a new file.")
+        check_no_labels(out)
 
     def read(self, name: str, *keys: str) -> dict[str, np.ndarray]:
         """These arrays of a file such as `batches/1`, or all."""

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from datamodules.csv_files import write_csv
+from datamodules.errors import InputError
 from datamodules.inert import drawable
 from lightning_modules.classical.committee import as_chances
 from lightning_modules.drift.scouting.alarms import RATES
@@ -17,6 +18,8 @@ from malfit.month.state import State
 def status(state: State, out: Path | None) -> str:
     """The model in use, and a line for each batch. `out` gets those lines as a table or a plot."""
     if out and out.suffix.lower() != ".png":
+        if out.suffix.lower() != ".csv":
+            raise InputError(f"{out} must end in .csv, for a table, or in .png, for a plot.")
         state.check_target(out, "batch,name,")
     ledger, known, labels = state.ledger, Knowledge.of(state), [own[-1] for own in answered(state).values()]
     waiting = len(ledger.imports) - ledger.models[ledger.current].imports

@@ -83,6 +83,10 @@ def test_a_version_1_state_folder_and_scouts_checkpoint_go_on(tmp_path, monkeypa
     same = [*save_months("months.npz", dict(np.load("months.npz"))), "method=scout", "labels_per_month=3"]
     train(tmp_path, *same, "ckpt_path=scout.ckpt")
     assert [line["labels_used"] for line in read_csv(tmp_path / "months.csv")] == ["3", "3"]
+    train(tmp_path / "again", *same, "ckpt_path=checkpoints/last.ckpt")
+    train(tmp_path / "new", *same)
+    train(tmp_path / "new again", *same, "ckpt_path=new/checkpoints/last.ckpt")
+    assert [malfit.load(name).scaler.exact.item() for name in (".", "again", "new again")] == [False, False, True]
 
 
 def test_a_version_2_model_knows_its_answered_vectors_on_every_cpu():

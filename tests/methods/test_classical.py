@@ -52,6 +52,13 @@ def test_lightgbm_is_needed_to_predict_only_where_its_trees_are_not_plain(option
     assert restore(*export(estimator), 3)(new) == pytest.approx(estimator.predict_proba(new), abs=1e-5)
 
 
+def test_a_very_deep_lightgbm_tree_is_saved():
+    rows, labels = np.eye(2400, dtype="f4"), np.arange(2400) % 2
+    options = {"num_leaves": 1300, "min_child_samples": 1, "min_data_in_bin": 1, "n_estimators": 1, "verbose": -1}
+    kind, arrays = export(LGBMClassifier(**options).fit(rows, labels))
+    assert kind == "lightgbm" and (restore(kind, arrays, 2)(rows).argmax(1) == labels).all()
+
+
 @pytest.mark.parametrize("name", CLASSICAL)
 @pytest.mark.parametrize("flags", [False, True])
 def test_a_run_writes_a_model_that_predicts_as_it_did(tmp_path, name, flags):

@@ -198,6 +198,24 @@ def test_a_harmful_update_is_refused_and_any_can_be_rolled_back(lab):
     assert len(month("history", "lab").splitlines()) == 9
 
 
+def test_predict_keeps_answers_and_status_replaces_its_own_table(lab):
+    answers = write("a.csv", truth(queries("q.csv", "-n", 2)))
+    with pytest.raises(InputError, match="may hold answers"):
+        parse(["predict", "lab", "m3.npz", "-o", answers])()
+    assert len(read_csv(Path(answers))) == 2
+    for _ in range(2):
+        month("status", "lab", "-o", "status.csv")
+    with pytest.raises(InputError, match="must end in"):
+        month("status", "lab", "-o", "status.pdf")
+
+
+def test_names_that_are_not_utf8_are_spelled_out(lab):
+    np.savez("odd.npz", X=ARRAYS["X"][:2], path=["a\udcff", "b"])
+    month("score", "lab", "odd.npz", "--name", "m\udcff", "-o", "odd.csv")
+    month("status", "lab", "-o", "status.csv")
+    assert (read_csv(Path("odd.csv"))[0]["path"], read_csv(Path("status.csv"))[1]["name"]) == ("a\\xff", "m\\xff")
+
+
 def test_nothing_is_written_over(run, lab):
     queries("q.csv")
     for arguments, message in [
