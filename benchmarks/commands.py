@@ -45,14 +45,15 @@ _FIT = """
 from lightgbm import LGBMClassifier
 from sklearn.model_selection import cross_val_predict
 cut = len(y) * 4 // 5
-cross_val_predict(LGBMClassifier(verbose=-1), X[:cut], y[:cut], cv=3, method="predict_proba")
-model = LGBMClassifier(verbose=-1).fit(X[:cut], y[:cut])
+model = LGBMClassifier(max_delta_step=10, verbose=-1)
+cross_val_predict(model, X[:cut], y[:cut], cv=3, method="predict_proba")
+model.fit(X[:cut], y[:cut])
 model.predict(X[cut:]), model.booster_.save_model("plain.txt")
 """
 _PREDICT = """
 import lightgbm, pyarrow
 chances = lightgbm.Booster(model_file="plain.txt").predict(X)
-csv.write_csv(pyarrow.table({"id": table["id"], "chance": chances}), "plain.csv")
+csv.write_csv(pyarrow.table({"id": table["id"], "chance": chances.reshape(len(X), -1).max(1)}), "plain.csv")
 """
 _LOAD = "import malfit, numpy; malfit.load('sift').predict(numpy.load('X.npy'))"
 _TABLE, _SOURCE = (
@@ -83,7 +84,7 @@ STEPS = [
     ("month status", "month status lab", ""),
     ("month rollback", "month rollback lab", ""),
 ]
-_FOR_TWO_CLASSES = ("month", "scout", "lightgbm", "LightGBM", "plain predict", "report", "share audit")
+_FOR_TWO_CLASSES = ("month", "scout")
 
 
 def write_input(shape: Shape) -> None:

@@ -52,6 +52,15 @@ def test_lightgbm_is_needed_to_predict_only_where_its_trees_are_not_plain(option
     assert restore(*export(estimator), 3)(new) == pytest.approx(estimator.predict_proba(new), abs=1e-5)
 
 
+def test_lightgbm_fits_many_small_families(real_data):
+    stored = np.load(real_data / "gen_apigraph_drebin/2012-01to2012-12_selected.npz")
+    malware = np.flatnonzero(stored["y_train"])
+    rows, families = stored["X_train"][malware].astype("f4"), stored["y_train"][malware]
+    estimator = instantiate(config("method=lightgbm", "method.estimator.n_estimators=20").method.estimator)
+    assert estimator.fit(rows, families).score(rows, families) > 0.95
+    assert estimator.set_params(max_delta_step=0).fit(rows, families).score(rows, families) < 0.7
+
+
 def test_a_very_deep_lightgbm_tree_is_saved():
     rows, labels = np.eye(2400, dtype="f4"), np.arange(2400) % 2
     options = {"num_leaves": 1300, "min_child_samples": 1, "min_data_in_bin": 1, "n_estimators": 1, "verbose": -1}
