@@ -45,8 +45,7 @@ class Model:
 
         A model of transformed features transforms the rows with its key, unless they are `transformed` already.
         """
-        parts = list(map(self.classifier, self.scaled(features, transformed)))
-        return np.concatenate([np.empty((0, len(self.classes)), np.float32), *parts])
+        return self._by_block(self.classifier, features, transformed, np.dtype((np.float32, self.classes.shape)))
 
     def unknown(self, features: ArrayLike | StoredRows, rate: float, transformed: bool = False) -> np.ndarray:
         """Flag the rows that are unlike any trained on, and with them about `rate` of those of known families."""
@@ -55,9 +54,22 @@ class Model:
             raise InputError(
                 "Only a model of method=sift, outside an adapting monthly method, can tell an unknown family."
             )
-        return np.concatenate(
-            [np.empty(0, bool), *(self.flag_unknown(rows, rate) for rows in self.scaled(features, transformed))]
-        )
+        flag = self.flag_unknown
+        return self._by_block(lambda rows: flag(rows, rate), features, transformed, np.dtype(bool))
+
+    def _by_block(
+        self,
+        work: Callable[[np.ndarray], np.ndarray],
+        features: ArrayLike | StoredRows,
+        transformed: bool,
+        row: np.dtype,
+    ) -> np.ndarray:
+        """Small results that were kept would pin the freed memory of each block's large temporaries."""
+        rows, done = features if isinstance(features, StoredRows) else np.asarray(features), 0
+        results = np.empty(rows.shape[:1], row)
+        for block in self.scaled(rows, transformed):
+            results[done : (done := done + len(block))] = work(block)
+        return results
 
     def scaled(self, features: ArrayLike | StoredRows, transformed: bool = False) -> Iterator[np.ndarray]:
         """The rows as the classifier takes them, a block at a time."""

@@ -1,12 +1,15 @@
 """Decision trees as plain arrays, which predict without the library that grew them."""
 
 from collections.abc import Mapping
+from itertools import chain
 from typing import Any
 
 import numba
 import numpy as np
 
 from datamodules.threads import for_rows
+
+_TREES_AT_ONCE = 2000  # As JSON they take many times their own memory.
 
 
 def from_booster(booster: Any) -> dict[str, np.ndarray]:
@@ -26,7 +29,9 @@ def from_booster(booster: Any) -> dict[str, np.ndarray]:
         return place
 
     lines = booster.num_model_per_iteration()  # Two classes have one, which scores the second.
-    trees = enumerate(booster.dump_model()["tree_info"])
+    step = 1 + _TREES_AT_ONCE // lines
+    parts = (booster.dump_model(step, start)["tree_info"] for start in range(0, booster.current_iteration(), step))
+    trees = enumerate(chain.from_iterable(parts))
     roots = [(add(tree["tree_structure"]), number % lines + (lines == 1)) for number, tree in trees]
     tables = {"trees": np.array(roots, np.int32), "nodes": np.array(nodes, np.int32)}
     return tables | {

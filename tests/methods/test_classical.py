@@ -43,7 +43,8 @@ def test_plain_arrays_predict_as_the_library_does(name, present):
         ({"objective": "multiclassova"}, "lightgbm"),
     ],
 )
-def test_lightgbm_is_needed_to_predict_only_where_its_trees_are_not_plain(options, kind):
+def test_lightgbm_is_needed_to_predict_only_where_its_trees_are_not_plain(options, kind, monkeypatch):
+    monkeypatch.setattr("lightning_modules.classical.trees._TREES_AT_ONCE", 6)
     rng = np.random.default_rng(0)
     labels = rng.choice(3, 200)
     rows, new = (rng.normal(size=(2, 200, 5)) + labels[:, None]).round().astype("f4")
