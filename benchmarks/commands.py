@@ -2,7 +2,8 @@
 
     python benchmarks/commands.py [--inputs small usual tenfold wide classes rows] [--skip sift month]
 
-Each figure is a whole process, start-up included. `benchmarks/extraction.py` has `extract` and `vectorize`.
+It takes half an hour. Each figure is a whole process, start-up included.
+`benchmarks/extraction.py` has `extract` and `vectorize`.
 """
 
 import argparse
