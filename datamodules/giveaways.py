@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
+from datamodules.duplicates import grouped
 from datamodules.errors import InputError
 from datamodules.folding import folded
 from datamodules.labels import OTHER
@@ -34,7 +35,7 @@ def check_features(space: FeatureSpace, features: Features, labels: np.ndarray, 
 
 def disguised(space: FeatureSpace, features: Features, labels: np.ndarray) -> Iterator[tuple[str, str]]:
     """Each such column's name, and what it is. A few rows rule out most columns, and the rest are read whole."""
-    _, first, classes = np.unique(labels, return_index=True, return_inverse=True)
+    _, first, classes = grouped(labels)
     if not _are_enough(classes):
         return
     rows = np.unique(np.linspace(0, len(labels) - 1, _SCREENED_ROWS).astype(int))

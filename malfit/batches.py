@@ -42,7 +42,7 @@ class Batch:
     transformed: bool
 
 
-def numbered(prefix: str, first: int, count: int) -> pa.Array:
+def with_numbers(prefix: str, first: int, count: int) -> pa.Array:
     """The prefix with each of these numbers."""
     return pc.utf8_replace_slice(pa.array(np.arange(first, first + count)).cast(pa.large_string()), 0, 0, prefix)
 
@@ -108,7 +108,7 @@ class Reader:
         count = len(features)
         texts = {key: as_cells(column) for key, column in known.items()}
         return Batch(
-            texts.get("path") or numbered(f"{as_text(str(file))}:", first, count),
+            texts.get("path") or with_numbers(f"{as_text(str(file))}:", first, count),
             texts.get("sha256") or as_cells([""]).take(np.zeros(count, np.int8)),
             texts.get("status") or as_cells([Status.OK.value]).take(np.zeros(count, np.int8)),
             np.ones(count, bool),

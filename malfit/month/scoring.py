@@ -17,7 +17,7 @@ from datamodules.files import feature_file_kind
 from lightning_modules.classical.committee import as_chances
 from lightning_modules.drift.scouting.alarms import thresholds
 from lightning_modules.drift.scouting.queries import Review
-from malfit.batches import Reader, numbered
+from malfit.batches import Reader, with_numbers
 from malfit.month.knowledge import Knowledge, labels_among
 from malfit.month.state import Scoring, State
 from malfit.predicting import check_csv_target, spread
@@ -50,7 +50,7 @@ def score(
 
     digest = xxh3_128(keys.tobytes() + "\0".join(inputs.ids.to_pylist()).encode()).hexdigest()
     number = 1 + [*(batch.digest for batch in ledger.batches), digest].index(digest)
-    ids = _or_else(inputs.ids, numbered(f"batch{number}-row", 0, len(inputs.ids)))
+    ids = _or_else(inputs.ids, with_numbers(f"batch{number}-row", 0, len(inputs.ids)))
     read_ids = as_array(ids.filter(inputs.read))
     _check_ids(read_ids, keys)
     for row, label in labels_among(state, read_ids, keys).items():  # An analyst's word settles the sample.
