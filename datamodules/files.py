@@ -55,9 +55,12 @@ def first_line(path: Path) -> str:
         return file.readline(2**16).decode(errors="replace")
 
 
-def check_no_labels(out: Path) -> None:
-    """Refuse to write over a table with a column of labels, which may be all there is of an analyst's work."""
-    if out.is_file() and re.search("(?i)label|answer(?!ed)", first_line(out)):
+def check_no_labels(out: Path, own_column: str = "") -> None:
+    """Refuse to write over a table with a column of labels, which may be all there is of an analyst's work.
+
+    `own_column` is one that the caller writes itself.
+    """
+    if out.is_file() and re.search("(?i)label|answer", first_line(out).replace(f",{own_column},", ",")):
         raise InputError(f"{out} exists, and may hold answers. Name a new file.")
 
 

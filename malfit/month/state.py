@@ -107,13 +107,13 @@ class State:
         save_model(self.model_folder(name), learned, like.scaler, like.classes, like.features)
         flush(self.model_folder(name))
 
-    def check_target(self, out: Path, header: str) -> None:
+    def check_target(self, out: Path, header: str, own_column: str = "") -> None:
         """Refuse to write a table into the folder's own files, or over what may be an analyst's answers."""
         if out.suffix.lower() != ".csv" and out.resolve().is_relative_to(self.folder.resolve()):
             raise InputError(f"{out} is in the state folder. Write to a .csv file, or elsewhere.")
         if out.is_file() and (not header or not first_line(out).startswith((header, "path,sha256,"))):
             raise InputError(f"{out} exists, and may hold answers. Name a new file.")
-        check_no_labels(out)
+        check_no_labels(out, own_column)
 
     def read(self, name: str, *keys: str) -> dict[str, np.ndarray]:
         """These arrays of a file such as `batches/1`, or all."""

@@ -20,7 +20,7 @@ def status(state: State, out: Path | None) -> str:
     if out and out.suffix.lower() != ".png":
         if out.suffix.lower() != ".csv":
             raise InputError(f"{out} must end in .csv, for a table, or in .png, for a plot.")
-        state.check_target(out, "batch,name,")
+        state.check_target(out, "batch,name,", "answered")
     ledger, known, labels = state.ledger, Knowledge.of(state), [own[-1] for own in answered(state).values()]
     waiting = len(ledger.imports) - ledger.models[ledger.current].imports
     lines = [

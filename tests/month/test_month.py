@@ -203,6 +203,8 @@ def test_predict_keeps_answers_and_status_replaces_its_own_table(lab):
     with pytest.raises(InputError, match="may hold answers"):
         parse(["predict", "lab", "m3.npz", "-o", answers])()
     assert len(read_csv(Path(answers))) == 2
+    with pytest.raises(InputError, match="may hold answers"):
+        month("score", "lab", "m3.npz", "-o", write("mine.csv", [], "id,path,answered,status"))
     for _ in range(2):
         month("status", "lab", "-o", "status.csv")
     with pytest.raises(InputError, match="must end in"):
