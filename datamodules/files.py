@@ -5,12 +5,12 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from datamodules.errors import InputError
 
-DRAFT = ".partial-"
+DRAFT, _DRAFT_LOCK = ".partial-", ".malfit-draft"
 _FEATURE_FILE = re.compile(r"\.(npz|parquet|pq|jsonl|csv|tsv|xlsx|xlsm|xls)(\.(gz|bz2|xz|zst|zip))?$", re.IGNORECASE)
 
 
@@ -67,13 +67,34 @@ def check_no_labels(out: Path, own_column: str = "") -> None:
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path for a file or folder, which replaces `path` once the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=DRAFT) as scratch:
-        draft = Path(scratch, path.name)
-        yield draft
+    with scratch_beside(path) as scratch:
+        yield (draft := scratch / path.name)
         if draft.is_dir() and path.is_dir():
-            shutil.move(path, Path(scratch, path.name + ".old"))
+            shutil.move(path, scratch / f"{path.name}.old")
         draft.replace(path)
+
+
+@contextmanager
+def scratch_beside(path: Path) -> Iterator[Path]:
+    """A private folder on the same file system. It is locked while in use, which tells it from a killed process's."""
+    from filelock import FileLock
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    remove_drafts(path.parent)
+    with (
+        tempfile.TemporaryDirectory(dir=path.parent, prefix=DRAFT) as scratch,
+        FileLock(Path(scratch, _DRAFT_LOCK)),
+    ):
+        yield Path(scratch)
+
+
+def remove_drafts(folder: Path) -> None:
+    """Delete the scratch folders that killed processes have left here."""
+    from filelock import FileLock
+
+    for scratch in folder.glob(DRAFT + "[a-z0-9_]" * 8):
+        with suppress(OSError), FileLock(scratch / _DRAFT_LOCK, blocking=False):
+            shutil.rmtree(scratch)
 
 
 def flush(path: Path) -> None:
