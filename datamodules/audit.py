@@ -12,8 +12,8 @@ import numpy as np
 from datamodules.duplicates import distinct
 from datamodules.errors import InputError
 from datamodules.folding import folded
-from datamodules.giveaways import column_name, disguised, text_codes, text_places
 from datamodules.labels import numbered
+from datamodules.leakage import column_name, disguised, text_codes, text_places
 from datamodules.protocol import Protocol
 from datamodules.raw import RAW
 from datamodules.samples import Samples, row_blocks

@@ -14,6 +14,7 @@ from datamodules.oracle import family_codes
 from datamodules.samples import Samples
 from datamodules.scaling import Scaler
 from datamodules.splits import Rows, Splits
+from datamodules.text_columns import one_hot
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,7 @@ class Protocol:
             watched = families_of(test) == family
             train = train.take(np.flatnonzero(families_of(train) != family)) if self.leave_out else train
 
+        train, test = one_hot(train, test)
         true = train.labels if train.clean_labels is None else train.clean_labels
         every_name = np.concatenate([names, np.setdiff1d(np.concatenate([test.labels, true]), names)])
         given = _numbers(train.labels, every_name)
@@ -108,7 +110,7 @@ class Protocol:
             given = noise.draw_labels(given, transition, for_noise)
         clean_is_known = self.noise_rate or train.clean_labels is not None
         return Splits(
-            space=samples.space,
+            space=train.space,
             train=Rows(train.features, given, train.ids, _given_families(train, given, every_name, for_noise)),
             test=Rows(
                 test.features,

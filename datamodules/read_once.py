@@ -26,7 +26,7 @@ def read_once(read: Callable[[], Samples], folder: Path) -> Samples:
 
 def _save(samples: Samples, folder: Path) -> None:
     folder.mkdir()
-    (folder / "space.json").write_text(json.dumps(asdict(samples.space)))
+    (folder / "space.json").write_text(json.dumps([asdict(samples.space), samples.text_values]))
     _save_features(samples.features, folder / "features")
     for name, array in samples.arrays().items():
         np.save(folder / name, array, allow_pickle=False)
@@ -37,8 +37,8 @@ def _save(samples: Samples, folder: Path) -> None:
 def _load(folder: Path) -> Samples:
     arrays = {file.stem: _mapped(file) for file in folder.glob("*.npy")}
     test = _load(folder / "test") if (folder / "test").exists() else None
-    space = FeatureSpace(**json.loads((folder / "space.json").read_text()))
-    return Samples(space, _load_features(folder / "features"), **arrays, test=test)
+    space, values = json.loads((folder / "space.json").read_text())
+    return Samples(FeatureSpace(**space), _load_features(folder / "features"), **arrays, test=test, text_values=values)
 
 
 def _save_features(features: Features, folder: Path) -> None:

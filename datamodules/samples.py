@@ -13,7 +13,7 @@ from datamodules.stored_rows import Features, StoredRows, stored
 log = logging.getLogger(__name__)
 
 _BLOCK_CELLS = 2**19
-_PER_ROW = ("labels", "ids", "families", "months", "clean_labels")
+_PER_ROW = ("labels", "ids", "families", "months", "clean_labels", "text_codes")
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,8 @@ class Samples:
         months: "YYYY-MM".
         clean_labels: The true labels, where the source has them beside noisy ones.
         test: The source's own test rows, where it has a split.
+        text_values: For each column of text that is not yet among the features, its sorted values. See `one_hot`.
+        text_codes: Rows x those columns: the number of each cell's value, and -1 for an empty cell.
     """
 
     space: FeatureSpace
@@ -53,6 +55,8 @@ class Samples:
     months: np.ndarray | None = None
     clean_labels: np.ndarray | None = None
     test: "Samples | None" = None
+    text_values: dict[str, list[str]] | None = None
+    text_codes: np.ndarray | None = None
 
     def arrays(self) -> dict[str, np.ndarray]:
         """The per-row arrays that are present beside the features, by field name."""
@@ -98,7 +102,8 @@ def joined(parts: Sequence[Samples]) -> Samples:
         raise InputError(f"Rows of {parts[0].space.name} features cannot be joined with rows of {other.space.name}.")
     names = [name for name in _PER_ROW if all(name in part.arrays() for part in parts)]
     arrays: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
-    return Samples(parts[0].space, stored(*(part.features for part in parts)), **arrays)
+    features = stored(*(part.features for part in parts))
+    return Samples(parts[0].space, features, text_values=parts[0].text_values, **arrays)
 
 
 def row_blocks(features: Features) -> Iterator[slice]:

@@ -100,6 +100,7 @@ def _add_source(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("input", metavar="INPUT", type=Path, help="an .npz, a table, EMBER records, or a folder")
     parser.add_argument("--label", help="a table's column of labels; for EMBER records, family takes avclass")
     parser.add_argument("--id", help="a table's column of ids")
+    parser.add_argument("--families", metavar="COLUMN", help="a table's column of families, beside the labels")
     parser.add_argument("--time", help="a table's column of dates")
     parser.add_argument(
         "--date-order", choices=["dmy", "mdy", "ymd"], help="where dates such as 03/04/2020 do not tell"

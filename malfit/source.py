@@ -13,6 +13,7 @@ from datamodules.errors import InputError
 from datamodules.files import feature_file_kind
 from datamodules.samples import FeatureSpace, Samples
 from datamodules.sources import npz, table
+from datamodules.text_columns import one_hot
 
 if TYPE_CHECKING:
     from datamodules.sharing.transform import Renamer
@@ -32,6 +33,7 @@ class Source:
     size: int | None = None
     date_order: str | None = None
     text: list[str] | None = None
+    families: str | None = None
 
     def read(self, rename: "Renamer | None" = None, like: table.Layout | None = None) -> Samples:
         """`rename` is done to EMBER records. A table is read `like` a shared set, if one is given."""
@@ -57,9 +59,10 @@ class Source:
             return self._of_archive(self.input)
         if not kind:
             raise InputError(f"{path} must be an .npz, a table, EMBER's .jsonl, or a folder of executables or images.")
-        options = {key: getattr(self, key) for key in ("id", "time", "drop", "labels", "text", "date_order")}
+        keys = "id", "time", "drop", "labels", "text", "date_order", "families"
+        options = {key: getattr(self, key) for key in keys}
         protocol = "given" if self.time is None else "months"
-        return table.read(path, self.label, usual_labels=True, protocol=protocol, like=like, **options)
+        return one_hot(table.read(path, self.label, usual_labels=True, protocol=protocol, like=like, **options))[0]
 
     def _of_archive(self, file: Path) -> Samples:
         found = read_arrays(file, [], optional=["y", "y_train", "features", "sharing"])

@@ -14,7 +14,7 @@ import numpy as np
 from callbacks.month_checkpoint import is_scaled_exactly
 from datamodules.errors import InputError, check_whole
 from datamodules.flatten import flatten
-from datamodules.giveaways import check_features
+from datamodules.leakage import check_leakage
 from datamodules.months import Calendar
 from datamodules.protocol import Protocol
 from datamodules.raw import BYTES, RAW
@@ -110,7 +110,7 @@ def load_splits(settings: Config, books: Path | None = None, rename: Callable[..
     if "keep" in data and splits.space.name not in RAW and not splits.space.transform:
         keep = np.ravel(data["keep"]).astype(str).tolist()
         for labels in (own for own in (splits.train.labels, splits.clean) if own is not None):
-            check_features(splits.space, splits.train.features, labels, keep)
+            check_leakage(splits.space, splits.train.features, labels, keep)
     if data["corrections"] is None:
         return splits
     from datamodules.corrections import corrected

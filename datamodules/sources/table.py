@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -65,13 +66,13 @@ def read(
     table.expect(own)
     columns = _feature_columns(table, [*own, *as_list(drop)])
     if like:
-        space, matrix = like[0], features.matched(table, *like)
-        if len(columns) != len(features.source_columns(space)):
+        rows = Samples(like[0], features.matched(table, *like), np.empty(0), np.empty(0))
+        if len(columns) != len(features.source_columns(rows.space)):
             raise InputError(
                 f"{table.file} has columns of other names than the shared set. Leave them out with --drop."
             )
     else:
-        space, matrix = features.learn(table, columns, {table.column(name) for name in as_list(text)} & set(columns))
+        rows = features.learn(table, columns, {table.column(name) for name in as_list(text)} & set(columns))
     ids = np.arange(table.row_count) if id is None else table.text(str(id))
     column = partial(_column, table, answers, str(id))
     names = column(label, Table.names)
@@ -81,14 +82,13 @@ def read(
                 f"The last row of {table.file}, {last!r}, looks like totals. Delete it, or if it is a sample, move it."
             )
     given, clean = _labels(names, None if clean_label is None else column(clean_label, Table.names))
-    samples = Samples(
-        space,
-        matrix,
-        given,
-        ids,
-        None if families is None else column(families, Table.names),
-        column(time, partial(Table.months, order=date_order)) if dated else None,
-        clean,
+    samples = replace(
+        rows,
+        labels=given,
+        ids=ids,
+        families=None if families is None else column(families, Table.names),
+        months=column(time, partial(Table.months, order=date_order)) if dated else None,
+        clean_labels=clean,
     ).labelled()
     if not len(samples.labels):
         raise InputError(f"No row of {table.file} has a label in column {label!r}.")

@@ -1,6 +1,5 @@
 """A table's feature columns as a matrix. A column of text becomes one 0/1 feature for each of its values."""
 
-import logging
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
@@ -12,13 +11,11 @@ from datamodules.errors import InputError
 from datamodules.folding import class_key
 from datamodules.labels import OTHER, whole_number
 from datamodules.limits import check_columns
-from datamodules.samples import FeatureSpace, compact, row_blocks
+from datamodules.samples import FeatureSpace, Samples, compact, row_blocks
 from datamodules.tables.numbers import MISSING
 from datamodules.tables.table import Table
+from datamodules.text_columns import MOST_VALUES, flag_name
 
-log = logging.getLogger(__name__)
-
-MOST_VALUES = 100
 _LEAST_IDS = 20
 _BLANK = ("", "?")
 # Also numbers with marks or units, versions and dates: as text they would lose their order.
@@ -36,8 +33,8 @@ class IdColumns(InputError):
     columns: Sequence[str] = ()
 
 
-def learn(table: Table, names: Sequence[str], text: Collection[str] = ()) -> tuple[FeatureSpace, np.ndarray]:
-    """The features that these columns give: numbers in the file's order, then the flags of each column of text.
+def learn(table: Table, names: Sequence[str], text: Collection[str] = ()) -> Samples:
+    """These columns as rows that have no labels yet: numbers in the file's order, and the columns of text.
 
     Beside those in `text`, a column is text if words outnumber its numbers. So a typo is refused.
     """
@@ -52,23 +49,14 @@ def learn(table: Table, names: Sequence[str], text: Collection[str] = ()) -> tup
         error = IdColumns(f"{table.file}: column {ids[0]!r} has another value in nearly every row, as an id.{_ADVICE}")
         error.columns = ids
         raise error
-    texts = {}
-    for name, own in values.items():
-        commonest = sorted(own, key=lambda value: (-own[value], value))[:MOST_VALUES]
-        texts[name] = [_flag_name(name, value) for value in sorted(commonest) + [OTHER] * (len(own) > MOST_VALUES)]
-        log.info("Column %r is text: %d of its %d values become flags.", name, len(commonest), len(own))
-    kept = [place for place, name in enumerate(plain) if name not in texts]
-    columns = [*(plain[place] for place in kept), *(flag for flags in texts.values() for flag in flags)]
-    check_columns(table.file, len(columns))
-    if twice := [name for name, count in Counter(columns).items() if count > 1]:
-        raise InputError(f"{table.file}: a column and a value of another are both called {twice[0]!r}. Rename one.")
-    space, matrix = FeatureSpace("table", columns, gaps=True, texts=texts or None), found.matrix
-    if texts:
-        matrix = np.zeros((len(matrix), len(columns)), matrix.dtype)
-        for block in row_blocks(matrix):
-            matrix[block, : len(kept)] = found.matrix[block, kept]
-        _set_flags(table, matrix, space, {name: name for name in texts}, None)
-    return space, compact(matrix, str(table.file), columns, gaps=True)
+    kept = [place for place, name in enumerate(plain) if name not in values]
+    columns, matrix = [plain[place] for place in kept], found.matrix
+    check_columns(table.file, len(columns) + sum(min(len(own), MOST_VALUES) for own in values.values()))
+    matrix = compact(matrix if len(kept) == len(plain) else matrix.take(kept, 1), str(table.file), columns, gaps=True)
+    rows, texts = np.arange(len(matrix)), {name: sorted(own) for name, own in values.items()}
+    codes = np.stack([_codes(table, name, own) for name, own in texts.items()], 1) if texts else None
+    space = FeatureSpace("table", columns, gaps=True)
+    return Samples(space, matrix, rows, rows, text_values=texts or None, text_codes=codes)
 
 
 def matched(table: Table, space: FeatureSpace, keyed: Callable[[str], str] | None = None) -> np.ndarray:
@@ -129,13 +117,15 @@ def _set_flags(
         spelled, known = own[name] if keyed else name, {flag: place_of[flag] for flag in flags}
         # A stored model may have a flag for the spelling 1.0, so the text as written comes first.
         choices = ([] if text in _BLANK else [class_key(text), _value(text), OTHER] for text in spellings)
-        named = (((keyed or str)(_flag_name(spelled, value)) for value in values) for values in choices)
+        named = (((keyed or str)(flag_name(spelled, value)) for value in values) for values in choices)
         places = np.array([next((known[flag] for flag in row if flag in known), -1) for row in named])[numbers]
         matrix[places >= 0, places[places >= 0]] = 1
 
 
-def _flag_name(column: str, value: str) -> str:
-    return f"{column}={value}"
+def _codes(table: Table, name: str, values: Sequence[str]) -> np.ndarray:
+    spellings, numbers = table.distinct(name)
+    code_of = {value: code for code, value in enumerate(values)}
+    return np.array([code_of.get(_value(text), -1) for text in spellings], np.int32)[numbers]
 
 
 def _value(text: str) -> str:

@@ -8,7 +8,7 @@ from support import blobs, config, save_npz
 
 from datamodules.audit import similar_names
 from datamodules.errors import InputError
-from datamodules.giveaways import disguised
+from datamodules.leakage import disguised
 from datamodules.samples import FeatureSpace
 from malfit.auditing import audit
 from malfit.source import Source

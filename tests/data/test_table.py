@@ -19,6 +19,7 @@ import malfit
 from datamodules.errors import InputError
 from datamodules.sources import table
 from datamodules.tables import Table, delimited
+from datamodules.text_columns import one_hot
 from malfit.table_rows import read_rows
 from training.config import resolve
 from training.prepared import load_splits
@@ -29,7 +30,7 @@ FEATURES = [[10, 0.5], [20, 1.25], [30, np.nan], [40, 2]]
 
 def read(tmp_path, content, name="a [1].csv", label="family", **options):
     (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return table.read(str(tmp_path / name), label, **options)
+    return one_hot(table.read(str(tmp_path / name), label, **options))[0]
 
 
 @pytest.mark.parametrize(

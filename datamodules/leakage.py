@@ -20,7 +20,7 @@ _MOST_BLANKS, _MOST_REPEATS = 0.1, 0.05
 _EXACT = 2**24  # From here on, float32 rounds neighbouring whole numbers to one.
 
 
-def check_features(space: FeatureSpace, features: Features, labels: np.ndarray, keep: Collection[str]) -> None:
+def check_leakage(space: FeatureSpace, features: Features, labels: np.ndarray, keep: Collection[str]) -> None:
     """Refuse training rows that have a disguised column, unless it is in `keep`."""
     kept = set(map(folded, keep))
     if found := {name: what for name, what in disguised(space, features, labels) if folded(name) not in kept}:
