@@ -45,7 +45,7 @@ def keyed_ids(samples: Samples, key: Key, taken: Container[str] = ()) -> np.ndar
 
 
 def _has_ids(samples: Samples) -> bool:
-    return bool(samples.ids.dtype.kind == "U")
+    return samples.ids.dtype.kind in "UT"
 
 
 def _new_rows(file: Path, new: Samples, key: Key, old: Samples) -> tuple[np.ndarray, np.ndarray]:

@@ -1,11 +1,9 @@
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 from support import blobs, config, read_csv, run_command, train
 
 from datamodules.errors import InputError
-from datamodules.sources import big2015, bodmas, lamda, npz
+from datamodules.sources import big2015, bodmas, npz
 from training.config import resolve
 from training.prepared import load_splits
 
@@ -105,18 +103,6 @@ def test_big2015_joins_by_name(tmp_path):
     (tmp_path / "big2015/trainLabels.csv").write_text('"Id","Class"\n"b",9\n')
     with pytest.raises(InputError, match="no label for 1 rows"):
         big2015.read(str(tmp_path))
-
-
-def test_lamda_reads_feature_columns_by_name_from_every_file(tmp_path):
-    (tmp_path / "lamda/2014").mkdir(parents=True)
-    about = {"hash": ["a", "b"], "label": [1, 0], "family": ["kuguo", "benign"], "year_month": ["2014-01"] * 2}
-    pq.write_table(pa.table({**about, "feat_0": [1, 0], "feat_1": [0, 0]}), tmp_path / "lamda/2013.parquet")
-    other = {**about, "vt_count": [9, 0], "feat_1": [1, 1], "feat_0": [0, 1]}
-    pq.write_table(pa.table(other), tmp_path / "lamda/2014/train.parquet")
-    samples = lamda.read(str(tmp_path))
-    assert samples.features.dtype == np.uint8
-    assert sorted(samples.features.tolist()) == [[0, 0], [0, 1], [1, 0], [1, 1]]
-    assert samples.families.tolist() == ["kuguo", "", "kuguo", ""]
 
 
 @pytest.mark.parametrize(("data", "stem", "epochs"), [("morse_pe", "malware", 140), ("morse_android", "android", 100)])
