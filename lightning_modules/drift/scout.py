@@ -22,6 +22,7 @@ class Scout(Static):
 
     needs: ClassVar[str] = "committee"
     detects: ClassVar[bool] = True
+    buys_labels: ClassVar[bool] = True
     _scored: tuple[Committee, Review] = field(init=False)
 
     def begin(self, rng: np.random.Generator) -> None:

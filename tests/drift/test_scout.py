@@ -99,6 +99,16 @@ def test_wrong_initial_labels_are_not_taken_for_hard_rows():
     assert ((core.odds > 0) != (core.features[:, :3].mean(1) > 2))[sure].mean() < 0.12
 
 
+def test_corrected_rows_are_kept_with_their_label_however_surprising():
+    rows, rng = drifting(months=1, rows=6000), np.random.default_rng(1)
+    labels, corrected = rows["y"] ^ (rng.random(6000) < 0.2), np.arange(6000) < 60
+    labels[:30] = 1 - rows["y"][:30]
+    rows["X"][60:63], labels[60:63] = rows["X"][0], 1 - labels[0]  # Copies do not outvote a correction.
+    core, _ = choose_core(rows["X"], labels, rng, corrected)
+    odds = dict(zip(core.keys, core.odds, strict=True))
+    assert min(odds[key] * sign for key, sign in zip(keys_of(rows["X"][:60]), 2 * labels[:60] - 1, strict=True)) > 5
+
+
 def test_a_threshold_counts_expected_and_answered_benign_rows(first):
     core, model = first
     features = np.arange(4, dtype="f4")[:, None]

@@ -25,23 +25,31 @@ class Core:
     check_labels: np.ndarray
 
 
-def choose_core(features: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> tuple[Core, np.ndarray]:
-    """The core of these rows, and each one's chance of malware under trees that have not seen it."""
+def choose_core(
+    features: np.ndarray, labels: np.ndarray, rng: np.random.Generator, trusted: np.ndarray | None = None
+) -> tuple[Core, np.ndarray]:
+    """The core of these rows, and each one's chance of malware under trees that have not seen it.
+
+    `trusted` flags the rows that an analyst has corrected. They are all kept, and their copies take their label.
+    """
     keys, first, vector = vectors_of(features)
-    given = np.bincount(vector, labels) > np.bincount(vector) / 2
+    corrections = np.bincount(vector, (2 * labels - 1) * (False if trusted is None else trusted))
+    corrected = corrections != 0
+    given = np.where(corrected, corrections > 0, np.bincount(vector, labels) > np.bincount(vector) / 2)
     chances = _out_of_fold(features, first, given, rng)
     error = _error_rate(chances, given)
     expected = logit(((chances - error) / (1 - 2 * error)).clip(_SUREST, 1 - _SUREST))
     # With few wrong labels a surprising row is a lesson. With many, it is most likely one of them.
     odds = PRIOR_SHARE * expected - logit(error) * np.bincount(vector, 2 * labels - 1).clip(-2, 2)
+    odds[corrected] = np.sign(corrections[corrected]) * -logit(_SUREST)
     believed, sizes = (odds > 0).astype(int), np.bincount(given, minlength=2)
 
     checked = np.zeros(len(keys), bool)
-    for rows in (np.flatnonzero(believed == label) for label in (0, 1)):
+    for rows in (np.flatnonzero((believed == label) & ~corrected) for label in (0, 1)):
         checked[rng.permutation(rows)[: int(len(rows) * min(_CHECKED_SHARE, MOST_CHECKED / len(keys)))]] = True
     need = (expit(expected * (1 - 2 * believed)) * np.tanh(odds / 2) ** 2) ** 0.75 / (1 + sizes[believed]) ** 0.3
     draws = np.flatnonzero(~checked)[np.argsort((rng.exponential(size=len(keys)) / (need + 1e-12))[~checked])]
-    kept = np.sort(draws[: np.clip(len(keys) // 4, _LEAST_KEPT, _MOST_KEPT)])
+    kept = np.union1d(draws[: np.clip(len(keys) // 4, _LEAST_KEPT, _MOST_KEPT)], np.flatnonzero(corrected))
     core = Core(features[first[kept]], keys[kept], odds[kept], features[first[checked]], believed[checked])
     return core, chances[vector]
 

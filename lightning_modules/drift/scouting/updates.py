@@ -18,9 +18,11 @@ _TOLERATED = {"benign": 0.01, "malware": 0.05}
 class FirstCommittee:
     """The first model of `scout`. Its arrays carry the first memory, which `Scout.begin` takes out."""
 
-    def fit(self, features: np.ndarray, given: np.ndarray, classes: int, seed: int) -> Learned:
+    def fit(
+        self, features: np.ndarray, given: np.ndarray, classes: int, seed: int, trusted: np.ndarray | None = None
+    ) -> Learned:
         start, rng = time.perf_counter(), np.random.default_rng(seed)
-        core, chances = choose_core(features, given, rng)
+        core, chances = choose_core(features, given, rng, trusted)
         arrays = fit_committee(core, None, seed).arrays | {
             f"memory/{k}": v for k, v in first_memory(core, seed).items()
         }
