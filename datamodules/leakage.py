@@ -20,8 +20,19 @@ _MOST_BLANKS, _MOST_REPEATS = 0.1, 0.05
 _EXACT = 2**24  # From here on, float32 rounds neighbouring whole numbers to one.
 
 
-def check_leakage(space: FeatureSpace, features: Features, labels: np.ndarray, keep: Collection[str]) -> None:
-    """Refuse training rows that have a disguised column, unless it is in `keep`."""
+def check_leakage(
+    space: FeatureSpace,
+    features: Features,
+    labels: np.ndarray,
+    keep: Collection[str],
+    *,
+    dropped: Collection[str] = (),
+    options: bool = False,
+) -> None:
+    """Refuse training rows with a leaking column that is not in `keep`.
+
+    The advice repeats `keep` and `dropped`. With `options` it names `--drop` and `--keep`, and not the config keys.
+    """
     kept = set(map(folded, keep))
     if found := {name: what for name, what in disguised(space, features, labels) if folded(name) not in kept}:
         name, what = next(iter(found.items()))
