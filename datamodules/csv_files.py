@@ -47,18 +47,18 @@ def as_cells(column: Column) -> pa.Array | pa.ChunkedArray:
     """An array of numbers stays numbers, and all else is text."""
     if isinstance(column, pa.Array | pa.ChunkedArray):
         return column
-    if not isinstance(column, np.ndarray) or column.dtype.kind not in "iufSU":
+    if not isinstance(column, np.ndarray) or column.dtype.kind not in "iufSUT":
         return pa.array([None if cell is None else str(cell) for cell in column], pa.large_string())
     return (
         pa.array(column.tolist(), pa.large_string())
-        if column.dtype.kind in "SU"
+        if column.dtype.kind in "SUT"
         else pa.array(column, from_pandas=True)
     )
 
 
 def as_array(text: pa.Array | pa.ChunkedArray) -> np.ndarray:
-    """Arrow's text as NumPy's."""
-    array = np.empty(len(text), f"U{pc.max(pc.utf8_length(text)).as_py() or 1}")
+    """Arrow's text as NumPy's of variable width, where one long cell does not widen every row."""
+    array = np.empty(len(text), np.dtypes.StringDType())
     for start in range(0, len(text), _ROWS_AT_ONCE):
         array[start : start + _ROWS_AT_ONCE] = text[start : start + _ROWS_AT_ONCE].to_numpy(zero_copy_only=False)
     return array

@@ -1,5 +1,7 @@
 """Finding rows with the same features."""
 
+from itertools import chain
+
 import numpy as np
 from numpy.typing import DTypeLike
 from xxhash import xxh3_64_intdigest
@@ -27,15 +29,20 @@ def grouped(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 def distinct(features: Features) -> tuple[np.ndarray, np.ndarray]:
     """The first row of each distinct vector, in order, and for every row its vector's place in that list."""
-    _, first, vector = grouped(digests(features))
-    is_first = np.zeros(len(features), bool)
-    is_first[first] = True
-    return np.flatnonzero(is_first), (is_first.cumsum() - 1)[first[vector]]
+    return _first_rows(digests(features))
 
 
 def distinct_texts(texts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """As `distinct`."""
-    return distinct(texts[:, None].view(np.uint32))
+    blocks = (texts[start : start + 2**16].tolist() for start in range(0, len(texts), 2**16))
+    return _first_rows(np.fromiter(map(hash, chain.from_iterable(blocks)), np.int64, len(texts)))
+
+
+def _first_rows(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    _, first, vector = grouped(keys)
+    is_first = np.zeros(len(keys), bool)
+    is_first[first] = True
+    return np.flatnonzero(is_first), (is_first.cumsum() - 1)[first[vector]]
 
 
 def unseen(features: Features, known: Features) -> np.ndarray:

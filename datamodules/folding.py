@@ -24,7 +24,7 @@ def id_key(name: str) -> str:
 
 def finder(names: np.ndarray, key: Callable[[str], str]) -> Callable[[str], list[int]]:
     """A function from a cell to the places of that name, or if there are none, of those with the same `key`."""
-    texts = names.astype(str, copy=False)
+    texts = names if names.dtype.kind == "T" else names.astype(str, copy=False)
 
     @cache
     def index(form: Callable[[str], str]) -> tuple[np.ndarray, np.ndarray]:

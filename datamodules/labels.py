@@ -15,6 +15,10 @@ _MALWARE = {"malware", "malicious", "bad", "infected", "s", "m"}
 
 def numbered(names: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The different names, sorted, and each row's place among them. Unlike `np.unique`'s inverse, it sorts no rows."""
+    if names.dtype.kind == "T":  # NumPy is slow to search text of variable width.
+        cells = names.tolist()
+        place_of = {name: place for place, name in enumerate(sorted(set(cells)))}
+        return np.array(list(place_of), names.dtype), np.fromiter(map(place_of.__getitem__, cells), int, len(cells))
     different = np.unique(names)
     return different, np.searchsorted(different, names)
 

@@ -29,13 +29,17 @@ def _save(samples: Samples, folder: Path) -> None:
     (folder / "space.json").write_text(json.dumps([asdict(samples.space), samples.text_values]))
     _save_features(samples.features, folder / "features")
     for name, array in samples.arrays().items():
-        np.save(folder / name, array, allow_pickle=False)
+        if array.dtype.kind == "T":  # NumPy would pickle text of variable width.
+            (folder / f"{name}.texts").write_text(json.dumps(array.tolist()))
+        else:
+            np.save(folder / name, array, allow_pickle=False)
     if samples.test:
         _save(samples.test, folder / "test")
 
 
 def _load(folder: Path) -> Samples:
     arrays = {file.stem: _mapped(file) for file in folder.glob("*.npy")}
+    arrays |= {file.stem: np.array(json.loads(file.read_text()), "T") for file in folder.glob("*.texts")}
     test = _load(folder / "test") if (folder / "test").exists() else None
     space, values = json.loads((folder / "space.json").read_text())
     return Samples(FeatureSpace(**space), _load_features(folder / "features"), **arrays, test=test, text_values=values)

@@ -39,6 +39,7 @@ class Samples:
     Attributes:
         features: Rows x columns, as `compact` returns them, or stored rows that give such arrays.
         labels: Whole numbers or names.
+        ids: Row numbers or text, which may be of variable width (`StringDType`).
         families: Family names, "" for a row with none. None where `labels` are the families.
         months: "YYYY-MM".
         clean_labels: The true labels, where the source has them beside noisy ones.
@@ -85,7 +86,7 @@ class Samples:
 
     def labelled(self, signs: bool = True) -> "Samples":
         """Without rows whose label is empty or, as in EMBER, -1. With `signs`, -1 and 1 alone are two classes."""
-        mark = "" if self.labels.dtype.kind == "U" else -1
+        mark = "" if self.labels.dtype.kind in "UT" else -1
         if signs and set(np.unique(self.labels).tolist()) == {-1, 1}:
             return self
         sides = []
@@ -101,9 +102,15 @@ def joined(parts: Sequence[Samples]) -> Samples:
     if other := next((part for part in parts if part.space != parts[0].space), None):
         raise InputError(f"Rows of {parts[0].space.name} features cannot be joined with rows of {other.space.name}.")
     names = [name for name in _PER_ROW if all(name in part.arrays() for part in parts)]
-    arrays: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+    arrays: dict[str, Any] = {name: _end_to_end([getattr(part, name) for part in parts]) for name in names}
     features = stored(*(part.features for part in parts))
     return Samples(parts[0].space, features, text_values=parts[0].text_values, **arrays)
+
+
+def _end_to_end(arrays: Sequence[np.ndarray]) -> np.ndarray:
+    """NumPy does not join text of variable width with bytes or numbers by itself."""
+    has_text = any(array.dtype.kind == "T" for array in arrays)
+    return np.concatenate([array.astype("T") for array in arrays] if has_text else arrays)
 
 
 def row_blocks(features: Features) -> Iterator[slice]:

@@ -92,6 +92,8 @@ def _parser() -> argparse.ArgumentParser:
         )
     apply.add_argument("-o", "--out", type=Path, required=True, help="the shared set, an .npz")
     apply.add_argument("--append", action="store_true", help="add the rows to that set")
+    about = "a column that is meant as a feature, although it alone tells nearly every label"
+    apply.add_argument("--keep", action="append", metavar="COLUMN", help=about)
     audit.add_argument("-o", "--out", type=Path, help="also write the figures as JSON")
     return parser
 

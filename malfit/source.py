@@ -34,6 +34,7 @@ class Source:
     date_order: str | None = None
     text: list[str] | None = None
     families: str | None = None
+    keep: list[str] | None = None
 
     def read(self, rename: "Renamer | None" = None, like: table.Layout | None = None) -> Samples:
         """`rename` is done to EMBER records. A table is read `like` a shared set, if one is given."""
