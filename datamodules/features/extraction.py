@@ -17,7 +17,7 @@ from msgspec.structs import astuple
 
 from datamodules.errors import check_choice
 from datamodules.features import ember_vector, morse_vector
-from datamodules.features.inputs import Status, Unusable, as_text, read_sample
+from datamodules.features.inputs import Status, Unusable, as_text, is_disarmed, read_sample
 from datamodules.features.parsers import Parsed, Parsers
 from datamodules.features.records import General, Record, Strings, Structure
 from datamodules.features.store import Store
@@ -146,6 +146,7 @@ class _Reader:
                 new[path] = data, hashlib.sha256(data).hexdigest(), stamp
             except Unusable as reason:
                 found[path] = Content(reason.args[0])
+        disarmed = [path for path, (data, _, _) in new.items() if is_disarmed(data)]
         stored = self._stored([sha256 for _, sha256, _ in new.values()])
         found |= {path: stored[new.pop(path)[1]] for path in list(new) if new[path][1] in stored}
         samples = [(path, stamp) for path, (data, _, stamp) in new.items() if data[:2] == b"MZ"]
@@ -157,6 +158,9 @@ class _Reader:
             found[path] = content = _joined(sha256, result, *counted[path])
             if self.store and content.status in (Status.OK, Status.NOT_PE):  # The others may depend on the load.
                 self.store.put(sha256, msgspec.msgpack.encode(content))
+        for path in disarmed:  # The store says `ok`, so that every version of malfit can share it.
+            if found[path].status == Status.OK:
+                found[path] = msgspec.structs.replace(found[path], status=Status.DISARMED)
         return [found[path] for path in paths]
 
     def _stored(self, hashes: Sequence[str]) -> dict[str, Content]:

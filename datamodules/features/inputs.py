@@ -12,9 +12,10 @@ MOST_BYTES = 2**29
 
 
 class Status(StrEnum):
-    """What became of an input. The first six have features: all of them if `ok`, else those of the bytes."""
+    """What became of an input. The first seven have features: the first two all, the others those of the bytes."""
 
     OK = "ok"
+    DISARMED = "disarmed"
     NOT_PE = "not_pe"
     EMPTY = "empty"
     CRASHED = "crashed"
@@ -64,6 +65,13 @@ def read_sample(path: str) -> tuple[bytes, tuple[int, ...]]:
     except OSError:
         raise Unusable(Status.UNREADABLE) from None
     return content, (len(content), state.st_mtime_ns, state.st_ino)
+
+
+def is_disarmed(content: bytes) -> bool:
+    """Whether it is an executable whose machine and subsystem are zero, as collections ship malware."""
+    start = int.from_bytes(content[60:64], "little")
+    header = content[start : start + 94]
+    return content[:2] == b"MZ" and header[:6] == b"PE\0\0\0\0" and header[92:] == b"\0\0"
 
 
 def as_text(path: str) -> str:

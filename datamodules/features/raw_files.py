@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from datamodules.features.inputs import Status, Unusable, read_sample
+from datamodules.features.inputs import Status, Unusable, is_disarmed, read_sample
 from datamodules.raw import raw_matrix
 from datamodules.threads import core_count
 
@@ -22,7 +22,8 @@ def read_raw(
     def one(path: str) -> tuple[bytes, str, Status]:
         try:
             content, _ = read_sample(path)
-            return decode(content)[:width], hashlib.sha256(content).hexdigest(), Status.OK if content else Status.EMPTY
+            status = Status.DISARMED if is_disarmed(content) else Status.OK if content else Status.EMPTY
+            return decode(content)[:width], hashlib.sha256(content).hexdigest(), status
         except Unusable as reason:
             return b"", "", reason.args[0]
 

@@ -15,7 +15,10 @@ from scipy.stats import entropy
 from support import launcher, malfit_command, read_csv
 
 import malfit
+from datamodules.errors import InputError
 from datamodules.features import byte_counts, extraction, parsers, pe
+from datamodules.features.raw_files import read_raw
+from datamodules.sources import executables
 from malfit.extracting import extract_to
 
 HERE = Path(__file__).parent
@@ -44,7 +47,7 @@ def test_vectors_and_records_are_those_of_lief_0_9(tmp_path):
     folder, expected = folder_of(tmp_path / "in", CASES), np.load(HERE / "vectors.npz")
     for name in ("out.npz", "out.jsonl"):
         done = malfit_command("extract", folder, "-o", tmp_path / name)
-        assert (done.returncode, done.stdout.endswith("7 ok, 1 not_pe.\n")) == (0, True), done.stderr
+        assert (done.returncode, done.stdout.endswith("6 ok, 1 not_pe, 1 disarmed.\n")) == (0, True), done.stderr
     found = np.load(tmp_path / "out.npz")
     np.testing.assert_allclose(found["X"], expected["X"], rtol=1e-5, atol=1e-6)
     assert (found["sha256"].tolist(), found["sha256"].dtype) == (expected["sha256"].tolist(), "<U64")
@@ -139,6 +142,37 @@ def test_every_input_gets_a_status_and_names_stay_text(tmp_path):
     assert set(found["status"]) == {"ok", "not_pe", "empty"} and np.isfinite(found["X"]).all()
 
 
+def test_a_disarmed_file_says_so_although_the_cache_says_ok(tmp_path, monkeypatch):
+    halves = [launcher("t32.exe", [(place, "0000")]) for place in (236, 324)]
+    files = sorted(map(str, folder_of(tmp_path / "in", [CASES[2], *halves]).iterdir()))
+    with monkeypatch.context() as released:
+        released.setattr(extraction, "is_disarmed", lambda _: False)
+        (before,) = extraction.vectors(files, "ember_v2", 1, tmp_path / "cache")
+    monkeypatch.delattr(byte_counts, "ByteCounts")
+    (after,) = extraction.vectors(files, "ember_v2", 1, tmp_path / "cache")
+    assert after.status.tolist() == read_raw(files, 10)[2].tolist() == ["disarmed", "ok", "ok"]
+    assert set(before.status) == {"ok"} and np.array_equal(before.X, after.X)
+
+
+@pytest.mark.parametrize(
+    ("executable", "refusal"),
+    [((0, 0), "20 of the 20"), ((1, 0), "19 of the 20"), ((10, 1), "9 of the 10 files labelled 'b'"), ((9, 6), None)],
+)
+def test_other_files_are_not_taken_for_executables(tmp_path, executable, refusal):
+    for name, count in zip("ab", executable, strict=True):
+        folder_of(tmp_path / name, [CASES[2] * (n < count) + f"permission::{name}{n}\n".encode() for n in range(10)])
+
+    def read(features):
+        return executables.read(str(tmp_path), None, None, None, features, None, 100)
+
+    assert len(read("bytes").labels) == 20, "a network on raw bytes takes any type of file"
+    if refusal:
+        with pytest.raises(InputError, match=f"{refusal} .* are no Windows executables"):
+            read("ember_v2")
+    else:
+        assert np.array_equal(read("ember_v2").features, malfit.extract(tmp_path).X)
+
+
 @forked
 def test_a_crash_a_hang_and_a_blow_up_cost_only_their_files(tmp_path, monkeypatch):
     def parse(content, real=pe.parse):
@@ -171,7 +205,7 @@ def test_idle_workers_that_are_killed_lose_no_file(tmp_path, monkeypatch):
         return start(self, *arguments)
 
     monkeypatch.setattr(parsers.Parsers, "start", kill_first)
-    assert set(malfit.extract(folder_of(tmp_path, CASES[2:]), jobs=2).status) == {"ok"}
+    assert set(malfit.extract(folder_of(tmp_path, CASES[3:]), jobs=2).status) == {"ok"}
 
 
 def test_an_interrupted_extraction_resumes(tmp_path, monkeypatch):
@@ -212,4 +246,4 @@ def test_mutated_files_all_end_with_a_status_and_a_finite_vector(tmp_path):
         found = malfit.extract(folder_of(tmp_path, [mutated() for _ in range(250)]))
         assert found.X.shape == (250, 2381) and np.isfinite(found.X).all()
         seen.update(found.status.tolist())
-    assert seen == {"ok", "not_pe"}
+    assert seen - {"disarmed"} == {"ok", "not_pe"}
