@@ -14,6 +14,7 @@ from datamodules.memory import reuse_freed_memory
 from datamodules.sharing.blanking import blanked
 from datamodules.sharing.blocks import Blocks
 from datamodules.sharing.keys import Key
+from datamodules.sharing.text import without_text
 from datamodules.sharing.transform import Settings, Transform
 
 # Bytes a second in the paper's Table 2, for N from 1 to W.
@@ -59,7 +60,8 @@ def main() -> None:
             4e6 / seconds(partial(Blocks(key, "minhash", window, n), content[:4_000_000])) for n in range(1, window + 1)
         ]
         print(f"W={window}, times the paper's for each N:", *(f"{a / b:.0f}" for a, b in zip(own, rates, strict=True)))
-    print(f"Blanking addresses: {20 / seconds(partial(blanked, content[:20_000_000])):.0f} MB/s")
+    for what, blank in [("all text", without_text), ("addresses", blanked)]:
+        print(f"Blanking {what} in a file of 2 MB: {2 / seconds(partial(blank, content[:2_000_000])):.0f} MB/s")
 
     square = rng.random((2048, 2048), np.float32)
     peak = 2 * 2048**3 / seconds(lambda: square @ square)

@@ -9,4 +9,4 @@ hydra:
     params:
       method: vanilla
       backbone: vgg16,malconv
-      transform: none,default
+      transform: none,paper_raw

@@ -10,4 +10,4 @@ hydra:
       method: vanilla
       backbone: resnet50
       data.features: rgb,grey
-      transform: none,default
+      transform: none,paper_raw

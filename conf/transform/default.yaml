@@ -8,7 +8,9 @@ modulus: null  # of transformed numbers
 blocks: minhash  # or hash, simhash: for bytes, pixels, names, and numbers: blocks
 window: null  # W; null is 4, or one pixel
 gram: null  # N; null is 2, or 1 for pixels
-blank: true  # remove addresses from raw bytes first
+blank: true  # raw bytes: zero addresses first. false also turns off the next two
+blank_all_text: ${.blank}  # zero every run of text
+hide_length: ${.blank}  # drop zero blocks and runs of one block, then cut to a power of two of blocks
 names: false  # EMBER: transform the names of imports and exports, in the place of their columns. Needs records
 groups: null  # EMBER: the feature groups to keep; null keeps all nine
 test: same  # what test rows get: same, other_key, other_window or untransformed

@@ -1,4 +1,4 @@
-"""Removing what could identify a victim from raw bytes, before any transform."""
+"""The paper's blanking of raw bytes: only the addresses that could identify a victim."""
 
 import numpy as np
 import re2

@@ -90,6 +90,18 @@ class Blocks:
         return np.packbits(2 * bits.sum(0) + bits[0] > len(bits), axis=-1)  # The first N-gram breaks a tie.
 
 
+def with_hidden_length(content: bytes, window: int) -> bytes:
+    """Without zero blocks or a block that repeats the one before, and cut to a power of two of blocks.
+
+    Equal blocks stay equal under a transform, so any padding or blanked run would show where it begins.
+    """
+    kind = np.dtype(f"u{window}" if window in (1, 2, 4, 8) else f"V{window}")
+    blocks = np.frombuffer(content, kind, len(content) // window)
+    blocks = blocks.compress(blocks != np.zeros((), kind))
+    blocks = np.concatenate([blocks[:1], blocks[1:].compress(blocks[1:] != blocks[:-1])])
+    return blocks[: 1 << len(blocks).bit_length() >> 1].tobytes()
+
+
 @lru_cache(4)
 def _table(blocks: Blocks) -> np.ndarray:
     every = np.arange(256**blocks.gram).astype(f">u{blocks.gram}").view(np.uint8).reshape(-1, blocks.gram)

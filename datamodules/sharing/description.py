@@ -10,7 +10,9 @@ from datamodules.archives import read_arrays
 from datamodules.errors import InputError, check_format
 from datamodules.samples import FeatureSpace
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# These settings are stored only where they are on and apply, so that equal rows have equal descriptions in any version.
+SINCE_VERSION_2 = ("blank_all_text", "hide_length")
 
 
 @dataclass(frozen=True)
@@ -19,8 +21,11 @@ class Description:
 
     space: FeatureSpace
 
-    def array(self) -> np.ndarray:
-        return np.array(json.dumps({"format_version": FORMAT_VERSION} | asdict(self)))
+    def array(self, has_families: bool) -> np.ndarray:
+        """With the lowest version that fits. A reader of version 1 would lose the families when it appends."""
+        assert self.space.transform is not None
+        is_new = has_families or self.space.transform["settings"].keys() & SINCE_VERSION_2
+        return np.array(json.dumps({"format_version": 2 if is_new else 1} | asdict(self)))
 
     @classmethod
     def read(cls, file: Path) -> "Description | None":

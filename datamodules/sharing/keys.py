@@ -6,12 +6,12 @@ import os
 import secrets
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 
 from cryptography.hazmat.primitives.ciphers import Cipher, CipherContext, algorithms, modes
 
 from datamodules.errors import InputError
-from datamodules.files import DRAFT, existing_file
+from datamodules.files import existing_file, flush, scratch_beside
+from datamodules.outputs import check_place
 
 FORMAT_VERSION, KEYED_HASH, _BYTES = 1, "AES-256", 32
 
@@ -32,13 +32,13 @@ class Key:
         """Write a new key for its owner alone. An existing file is never replaced."""
         key = cls(secrets.token_bytes(_BYTES))
         content = {"format_version": FORMAT_VERSION, "keyed_hash": KEYED_HASH, "fingerprint": key.fingerprint}
-        file.parent.mkdir(parents=True, exist_ok=True)
-        with NamedTemporaryFile("w", dir=file.parent, prefix=DRAFT) as draft:  # It has mode 600.
-            draft.write(json.dumps(content | {"secret": key.secret.hex()}, indent=1) + "\n")
-            draft.flush()
-            os.fsync(draft.fileno())
+        check_place(file)
+        with scratch_beside(file) as scratch:
+            (draft := scratch / "key").touch(0o600)
+            draft.write_text(json.dumps(content | {"secret": key.secret.hex()}, indent=1) + "\n")
+            flush(draft)
             try:
-                os.link(draft.name, file)
+                os.link(draft, file)
             except FileExistsError:
                 raise InputError(
                     f"{file} exists. A key is never overwritten: sets made with it would be lost."

@@ -1,6 +1,8 @@
-"""The file that is published: transformed rows, labels, months and keyed ids."""
+"""The file that is published: transformed rows, labels, months, families and keyed ids."""
 
+import logging
 import re
+import zipfile
 from collections.abc import Container, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -10,13 +12,33 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.hmac import HMAC
 
 from datamodules.errors import InputError
+from datamodules.raw import BYTES
 from datamodules.samples import Samples, row_blocks
 from datamodules.sharing.description import Description
 from datamodules.sharing.keys import Key
 from datamodules.sharing.transform import Transform
+from datamodules.sources import npz
 from datamodules.spool import write_npz
 
+log = logging.getLogger(__name__)
+
 _CELLS_AT_ONCE = 2**22
+_ARRAYS = {"X", "y", "ids", "months", "families", "sharing"}
+
+
+def existing_set(file: Path) -> Samples | None:
+    """The set that is about to be written anew, if there is one. Anything else in its place is refused."""
+    if not file.exists():
+        return None
+    if Description.read(file) is None:
+        raise InputError(f"{file} exists, and is no shared set. Use another name.")
+    with zipfile.ZipFile(file) as archive:
+        if added := sorted({name.removesuffix(".npy") for name in archive.namelist()} - _ARRAYS):
+            raise InputError(
+                f"{file} holds {', '.join(added)}, which malfit did not write and would lose. Use another name, or a "
+                "copy of the set without them."
+            )
+    return npz.read(str(file), unlabelled=True)
 
 
 def keyed_ids(samples: Samples, key: Key, taken: Container[str] = ()) -> np.ndarray:
@@ -24,7 +46,7 @@ def keyed_ids(samples: Samples, key: Key, taken: Container[str] = ()) -> np.ndar
     keyed, seen = HMAC(key.subkey("ids"), SHA256()), dict[bytes, int]()
     ids = np.empty(len(samples.labels), "U32")
     names = samples.ids if _has_ids(samples) else samples.labels
-    months = np.full(len(ids), "") if samples.months is None else samples.months
+    months = _texts(samples, "months")
 
     def digest(message: bytes) -> bytes:
         (own := keyed.copy()).update(message)
@@ -52,13 +74,25 @@ def _new_rows(file: Path, new: Samples, key: Key, old: Samples) -> tuple[np.ndar
     """Keyed ids, and the rows that `old` lacks. Without ids of their own, that is all unless it has every one."""
     if old.labels.dtype.kind != new.labels.dtype.kind:
         raise InputError(f"The labels in {file} and the new ones must both be numbers or both be names.")
-    ids, label_of = keyed_ids(new, key), dict(zip(old.ids.tolist(), old.labels.tolist(), strict=True))
+    ids, row_of = keyed_ids(new, key), {own: row for row, own in enumerate(old.ids.tolist())}
     known = np.isin(ids, old.ids)
     if not _has_ids(new) and not known.all():
-        return keyed_ids(new, key, label_of), np.arange(len(ids))
-    if changed := sum(label_of[own] != label for own, label in zip(ids[known], new.labels[known], strict=True)):
-        raise InputError(f"{file} has {changed} of these samples with other labels. To change labels, make a new set.")
+        return keyed_ids(new, key, row_of), np.arange(len(ids))
+    rows, families = np.array(list(map(row_of.get, ids[known].tolist())), int), _texts(new, "families")[known]
+    for what, changed in [
+        ("labels", old.labels[rows] != new.labels[known]),
+        ("families", (_texts(old, "families")[rows] != families) & (families != "")),
+    ]:
+        if changed.any():
+            raise InputError(
+                f"{file} has {changed.sum()} of these samples with other {what}. To change {what}, make a new set."
+            )
     return ids, np.flatnonzero(~known)
+
+
+def _texts(samples: Samples, name: str) -> np.ndarray:
+    """Months or families, with "" for each row if there are none."""
+    return samples.arrays().get(name, np.full(len(samples.labels), ""))
 
 
 def write_set(file: Path, new: Samples, transform: Transform, old: Samples | None, append: bool) -> int:
@@ -74,28 +108,38 @@ def write_set(file: Path, new: Samples, transform: Transform, old: Samples | Non
         new = replace(new, months=new.months.astype("U7"))
     if old and append:
         ids, fresh = _new_rows(file, new, transform.key, old)
+        if len(fresh) and old.families is not None and new.families is None:
+            log.warning("%s has families. Without --families, the new rows have none.", file)
     else:
         ids, fresh = keyed_ids(new, transform.key), np.arange(len(new.ids))
         if old and not np.isin(old.ids, ids).all():
             raise InputError(f"{file} holds rows that this command would lose. Use --append, or another name.")
+        if old and old.families is not None and new.families is None:
+            raise InputError(f"{file} holds families that this command would lose. Use --families, or another name.")
         old = None
     new = replace(new, ids=ids)
     parts = [new, old] if old else [new]
     columns = {"y": np.concatenate([p.labels for p in parts]), "ids": np.concatenate([p.ids for p in parts])}
-    if any(part.months is not None for part in parts):
-        months = (np.full(len(p.ids), "") if p.months is None else p.months for p in parts)
-        columns["months"] = np.concatenate(list(months))
+    for name in ("months", "families"):
+        if any(name in part.arrays() for part in parts):
+            columns[name] = np.concatenate([_texts(part, name) for part in parts])
     kept = np.r_[fresh, len(new.ids) : len(columns["ids"])]
     order = kept[np.argsort(columns["ids"][kept])]
+
+    blank: list[int] = []
 
     def batches() -> Iterator[dict[str, np.ndarray]]:
         for rows in np.array_split(order, min(len(order), 1 + len(order) * transform.width // _CELLS_AT_ONCE)):
             own = transform(new.features[rows[rows < len(new.ids)]])
+            blank.append((own[:, 0] == 0).sum() if transform.features == BYTES else 0)
             features = np.empty((len(rows), own.shape[1]), own.dtype)
             features[rows < len(new.ids)] = own
             if old:
                 features[rows >= len(new.ids)] = old.features[rows[rows >= len(new.ids)] - len(new.ids)]
             yield {"X": features} | {key: column[rows] for key, column in columns.items()}
 
-    write_npz(file, batches(), sharing=Description(old.space if old else transform.space(new.space)).array())
+    description = Description(old.space if old else transform.space(new.space))
+    write_npz(file, batches(), sharing=description.array("families" in columns))
+    if sum(blank):
+        log.warning("%d files hold nothing but text and zeros, so their rows are empty.", sum(blank))
     return len(fresh)

@@ -14,9 +14,11 @@ from datamodules.features.ember_vector import GROUPS, TEXT_GROUPS, WIDTHS
 from datamodules.features.records import Record
 from datamodules.folding import folded
 from datamodules.samples import FeatureSpace
-from datamodules.sharing.blocks import Blocks
+from datamodules.sharing.blocks import Blocks, with_hidden_length
+from datamodules.sharing.description import SINCE_VERSION_2
 from datamodules.sharing.keys import Key
 from datamodules.sharing.numbers import Matrices, through_blocks
+from datamodules.sharing.text import without_text
 from datamodules.stored_rows import Features
 
 _WIDEST_MATRIX, _CELLS_AT_ONCE = 2600, 2**21
@@ -35,6 +37,8 @@ class Settings:
     window: int | None = None
     gram: int | None = None
     blank: bool = True
+    blank_all_text: bool = True
+    hide_length: bool = True
     names: bool = False
     groups: Sequence[str] | None = None
 
@@ -46,7 +50,7 @@ class Settings:
         for key, limit in limits.items():
             if getattr(self, key) is not None:
                 check_whole(f"transform.{key}", getattr(self, key), *limit)
-        for key in ("log", "blank", "names"):
+        for key in ("log", "blank", "blank_all_text", "hide_length", "names"):
             check_choice(f"transform.{key}", getattr(self, key), [True, False])
         if self.groups is not None and not (isinstance(self.groups, list) and self.groups):
             raise InputError("transform.groups must be a list, such as 'transform.groups=[imports,exports]'.")
@@ -106,11 +110,17 @@ class Transform:
             raise InputError(
                 f"This is the wrong key: it is {key.fingerprint}, and {holder} needs {space.transform['key']}."
             )
-        return cls(Settings(**space.transform["settings"]), key, space.name, space.transform["width"])
+        settings = Settings(**dict.fromkeys(SINCE_VERSION_2, False) | space.transform["settings"])
+        return cls(settings, key, space.name, space.transform["width"])
 
     def space(self, source: FeatureSpace) -> FeatureSpace:
         """What describes the result. Names and texts are keyed: only a key holder can match a table's to them."""
-        record = {"key": self.key.fingerprint, "settings": asdict(self.settings), "width": self.width}
+        settings = {
+            name: value
+            for name, value in asdict(self.settings).items()
+            if name not in SINCE_VERSION_2 or (value and self.features == raw.BYTES)
+        }
+        record = {"key": self.key.fingerprint, "settings": settings, "width": self.width}
         keyed = self.keyed_name
         texts = source.texts and {keyed(name): list(map(keyed, flags)) for name, flags in source.texts.items()}
         return replace(
@@ -138,11 +148,19 @@ class Transform:
 
     def of_bytes(self, content: bytes) -> bytes:
         """A file's or an image's."""
-        if self.settings.blank and self.features == raw.BYTES:
+        return self.blocks(self.redacted(content))
+
+    def redacted(self, content: bytes) -> bytes:
+        """What is left of a file for the block transform. It takes no key, so a reader can do the same."""
+        if self.features != raw.BYTES:
+            return content
+        if self.settings.blank_all_text:
+            content = without_text(content)
+        elif self.settings.blank:
             from datamodules.sharing.blanking import blanked
 
             content = blanked(content)
-        return self.blocks(content)
+        return with_hidden_length(content, self.blocks.window) if self.settings.hide_length else content
 
     @property
     def renamer(self) -> Renamer | None:

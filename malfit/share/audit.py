@@ -1,6 +1,5 @@
 """What a shared set gives away, by simple attacks on the contributor's own rows. A better attack may get more."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import accumulate
@@ -17,7 +16,7 @@ from datamodules.scaling import signed_log
 from datamodules.sharing.transform import Transform
 
 _MOST_ROWS, _MOST_CELLS, _MOST_BYTES, _MOST_TARGETS = 20_000, 2**26, 2**26, 1000
-_COLUMNS_A_TREE = 2000
+_COLUMNS_A_TREE, _MARKED_BLOCKS = 2000, 2**14
 _KNOWN = (10, 100, 1000, 10_000)
 
 
@@ -40,8 +39,9 @@ def findings(plain: Samples, renamed: Samples, transform: Transform) -> list[Fin
         raise InputError("An audit needs ten rows or more.")
     if is_raw:
         contents = list(_within_limit(raw.contents_of(plain.take(rows).features)))
-        shared = list(map(transform.of_bytes, contents))
-        found = list(_of_bytes(contents, shared, transform.blocks.window))
+        redacted = list(map(transform.redacted, contents))
+        shared = list(map(transform.blocks, redacted))
+        found = list(_of_bytes(contents, redacted, shared, transform.blocks.window))
         before, after = (np.array([_histogram(content) for content in side]) for side in (contents, shared))
     else:
         before, after = np.nan_to_num(plain.features[rows]), transform(renamed.features[rows])
@@ -106,34 +106,65 @@ def _within_limit(contents: Iterator[bytes]) -> Iterator[bytes]:
             return
 
 
-def _of_bytes(contents: list[bytes], shared: list[bytes], window: int) -> Iterator[Finding]:
+def _of_bytes(originals: list[bytes], redacted: list[bytes], shared: list[bytes], window: int) -> Iterator[Finding]:
+    """A reader knows the settings, and so has the `redacted` form of each original that they have."""
+
     def blocks(side: list[bytes]) -> np.ndarray:
         return np.frombuffer(b"".join(own[: len(own) // window * window] for own in side), np.uint8).reshape(-1, window)
 
-    cells = blocks(contents)
+    def is_text(cells: np.ndarray) -> np.ndarray:
+        return np.asarray(((cells >= 32) & (cells < 127)).all(1))
+
+    cells = blocks(redacted)
     before, after = (_numbered(side) for side in (cells, blocks(shared)))
     image = np.zeros(before.max(initial=0) + 1, int)
     image[before] = after
     collided = (np.bincount(image)[image] > 1).mean()
     yield Finding("collisions", float(collided), f"of distinct {window}-byte blocks collide with another")
-    lengths = Counter(map(len, contents))
-    alone = np.mean([lengths[len(content)] == 1 for content in contents])
-    yield Finding("matched_by_size", float(alone), "of files are found in the set by their length alone")
+    ends = list(accumulate(len(content) // window for content in shared))
+    yield from _matches(np.split(before, ends[:-1]), np.split(after, ends[:-1]), np.array(list(map(len, shared))))
 
-    ends = list(accumulate(len(content) // window for content in contents))
-    is_text = np.asarray(((cells >= 32) & (cells < 127)).all(1))
-    for known in sorted({min(known, len(contents) // 2) for known in (1, *_KNOWN)}):
+    text_left, text_counts = is_text(cells), [int(is_text(blocks([own])).sum()) for own in originals]
+    for known in sorted({min(known, len(shared) // 2) for known in (1, *_KNOWN)}):
         end = ends[known - 1]
         pairs, counts = np.unique(after[:end] * len(image) + before[:end], return_counts=True)
         dictionary = np.full(after.max(initial=0) + 1, -1)
         pairs = pairs[np.argsort(counts, kind="stable")]  # The commonest original of each block is written last.
         dictionary[pairs // len(image)] = pairs % len(image)
         right = dictionary[after[end:]] == before[end:]
-        reader = f"by a reader who has matched {known} files ({end * window / 1e6:.1f} MB)"
-        for key, name, own in [("read", "blocks", right), ("text_read", "text blocks", right[is_text[end:]])]:
-            yield Finding(
-                f"{key}/{known}", float(own.sum() / max(1, len(own))), f"of the other files' {name} are read {reader}"
-            )
+        reader = f"by a reader who has matched {known} files ({sum(map(len, originals[:known])) / 1e6:.1f} MB)"
+        for key, name, read, count in [
+            ("read", "rows' blocks", right.sum(), len(right)),
+            ("text_read", "files' text blocks", right[text_left[end:]].sum(), sum(text_counts[known:])),
+        ]:
+            yield Finding(f"{key}/{known}", float(read / max(1, count)), f"of the other {name} are read {reader}")
+
+
+def _matches(before: list[np.ndarray], after: list[np.ndarray], lengths: np.ndarray) -> Iterator[Finding]:
+    """Whether a file's own row is the nearest among those of its length, by marks that need no key."""
+    for key, mark, text in [
+        ("size", lambda _: np.zeros(1, bool), "their length alone"),
+        ("runs", _in_runs, "their length and where one block repeats, as in padding or blanked text"),
+        ("repeats", _seen_before, "their length and which blocks have occurred before"),
+    ]:
+        found = []
+        for length in np.unique(lengths[:_MOST_TARGETS]):
+            rows = np.flatnonzero(lengths == length)
+            marks = np.array([np.packbits(mark(after[row])) for row in rows])
+            for place, row in enumerate(rows[rows < _MOST_TARGETS]):
+                distances = np.bitwise_count(marks ^ np.packbits(mark(before[row]))).sum(1)
+                found.append((distances <= distances[place]).sum() == 1)
+        yield Finding(f"matched_by_{key}", float(np.mean(found)), f"of files are found in the set by {text}")
+
+
+def _in_runs(blocks: np.ndarray) -> np.ndarray:
+    return np.asarray(blocks[1:] == blocks[:-1])
+
+
+def _seen_before(blocks: np.ndarray) -> np.ndarray:
+    seen = np.ones(min(len(blocks), _MARKED_BLOCKS), bool)
+    seen[np.unique(blocks[:_MARKED_BLOCKS], return_index=True)[1]] = False
+    return seen
 
 
 def _numbered(blocks: np.ndarray) -> np.ndarray:

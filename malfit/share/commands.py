@@ -3,6 +3,7 @@
 import json
 import logging
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,14 +13,17 @@ from hydra import compose, initialize_config_module
 from hydra.errors import HydraException
 
 from datamodules.errors import InputError
-from datamodules.files import write_text
+from datamodules.labels import OTHER
+from datamodules.leakage import check_leakage
+from datamodules.outputs import check_place, output
+from datamodules.raw import BYTES, RAW
 from datamodules.samples import FeatureSpace, Samples
-from datamodules.sharing.description import Description
 from datamodules.sharing.keys import Key
-from datamodules.sharing.shared_set import write_set
+from datamodules.sharing.shared_set import existing_set, write_set
 from datamodules.sharing.transform import Renamer, Settings, Transform, renamer
-from datamodules.sources import npz
 from datamodules.sources.table import Layout
+from datamodules.tables import Table
+from datamodules.text_columns import flag_name
 from malfit.source import Source
 from training.config import filled, resolve
 
@@ -29,24 +33,25 @@ log = logging.getLogger(__name__)
 def apply(source: Source, key_file: Path, out: Path, name: str | None, changes: Sequence[str], append: bool) -> str:
     """Write a shared set, or add to one. Returns a line for the user."""
     key = Key.load("--key", key_file)
-    if out.suffix.lower() != ".npz" or out.resolve() in (source.input.resolve(), key_file.resolve()):
-        raise InputError(f"{out} must be an .npz file, and none of the inputs.")
+    if out.suffix.lower() != ".npz":
+        raise InputError(f"{out} must be an .npz file.")
+    check_place(out, [source.input, source.labels, key_file])
     out.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(out.with_name(f".{out.name}.lock")):
-        if (before := Description.read(out) if out.exists() else None) is None and out.exists():
-            raise InputError(f"{out} exists, and is no shared set. Use another name.")
-        old = npz.read(str(out), unlabelled=True) if before else None
+        old = existing_set(out)
         if append:
-            if not before or name or changes:
+            if not old or name or changes:
                 raise InputError(f"--append needs {out} to be a shared set, and takes the transform from it.")
-            transform = Transform.of(before.space, key, str(out))
-            samples = _matching(source, transform, before.space, out)
-            added = write_set(out, samples, transform, old, append)
-            return f"Added {added} rows to {out}. It had the other {len(samples.labels) - added} already."
-        samples, transform = _prepare(source, key, name, changes)
-        if transform.settings.numbers == "none":
-            log.warning("With this transform the set holds features as they are.")
+            transform = Transform.of(old.space, key, str(out))
+            samples = _matching(source, transform, old.space, out)
+        else:
+            samples, transform = _prepare(source, key, name, changes)
+            if transform.settings.numbers == "none":
+                log.warning("With this transform the set holds features as they are.")
+        _check_leakage(source, samples, transform)
         count = write_set(out, samples, transform, old, append)
+    if append:
+        return f"Added {count} rows to {out}. It had the other {len(samples.labels) - count} already."
     return f"Wrote {count} rows to {out}, under key {key.fingerprint}. Run `malfit share audit` before you publish it."
 
 
@@ -54,12 +59,15 @@ def audit(source: Source, key_file: Path, out: Path | None, name: str | None, ch
     """Measure what the set that `apply` would write gives away. Returns the report."""
     from malfit.share.audit import findings
 
-    if out and (out.suffix.lower() != ".json" or out.resolve() == key_file.resolve()):
-        raise InputError(f"{out} must be a .json file, and not the key.")
-    samples, transform = _prepare(source, Key.load("--key", key_file), name, changes)
-    found = findings(_rows(source, None) if transform.settings.names else samples, samples, transform)
-    if out:
-        write_text(out, json.dumps({finding.key: finding.value for finding in found}, indent=1) + "\n")
+    if out and out.suffix.lower() != ".json":
+        raise InputError(f"{out} must be a .json file.")
+    with (
+        output(out, "a shared set's audit", [source.input, source.labels, key_file]) if out else nullcontext() as draft
+    ):
+        samples, transform = _prepare(source, Key.load("--key", key_file), name, changes)
+        found = findings(_rows(source, None) if transform.settings.names else samples, samples, transform)
+        if draft:
+            draft.write_text(json.dumps({finding.key: finding.value for finding in found}, indent=1) + "\n")
     return "\n".join(f"{finding.value:7.1%}  {finding.text}" for finding in found)
 
 
@@ -87,9 +95,50 @@ def _prepare(source: Source, key: Key, name: str | None, changes: Sequence[str])
 
 
 def _rows(source: Source, rename: Renamer | None, like: Layout | None = None) -> Samples:
-    """All rows, with any split of their own undone. A file is named by its content, and not by its path."""
+    """All rows, with any split of their own undone, and with families only if they were asked for.
+
+    A file is named by its content, and not by its path.
+    """
     samples = source.read(rename, like).whole()
+    samples = replace(samples, families=_families(source, samples) if source.families else None)
     return replace(samples, ids=np.full(len(samples.ids), "file")) if source.input.is_dir() else samples
+
+
+def _families(source: Source, samples: Samples) -> np.ndarray:
+    if source.input.is_dir() and source.labels:  # The files' names and hashes are enough to look them up.
+        named = replace(source, label=source.families, features=BYTES, size=1).read()
+        family_of = dict(zip(named.ids.tolist(), named.labels.astype(str).tolist(), strict=True))
+        return np.array([family_of.get(path, "") for path in samples.ids.tolist()], str)
+    if samples.families is None:
+        raise InputError(
+            f"{source.input} has no families. --families takes a column of a table or of --labels, an .npz's array "
+            "`families`, or EMBER's avclass."
+        )
+    return samples.families
+
+
+def _check_leakage(source: Source, samples: Samples, transform: Transform) -> None:
+    """Nobody can do this later: the transform mixes a leaking column into all the others."""
+    if samples.space.name in RAW:
+        return
+    space = _with_plain_names(samples.space, source, transform) if samples.space.transform else samples.space
+    rows = samples.labelled()
+    if len(rows.labels):
+        check_leakage(space, rows.features, rows.labels, source.keep or (), dropped=source.drop or (), options=True)
+
+
+def _with_plain_names(space: FeatureSpace, source: Source, transform: Transform) -> FeatureSpace:
+    """A set's keyed column names as the table spells them."""
+    names, keyed = Table(source.input).columns, transform.keyed_name
+    plain = {keyed(name): name for name in names}
+    texts = {plain[name]: flags for name, flags in (space.texts or {}).items()}
+    plain |= {keyed(flag_name(name, OTHER)): flag_name(name, OTHER) for name in texts}
+    return replace(
+        space,
+        columns=[plain.get(name, name) for name in space.columns or ()],
+        texts={name: [plain.get(flag, flag) for flag in flags] for name, flags in texts.items()},
+        transform=None,
+    )
 
 
 def _matching(source: Source, transform: Transform, wanted: FeatureSpace, out: Path) -> Samples:

@@ -1,6 +1,9 @@
 import json
+import shutil
 import stat
 import sys
+from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,6 +11,10 @@ from support import blobs, board, drifting, ember_lines, launcher, read_csv, sav
 
 import malfit
 from datamodules.errors import InputError
+from datamodules.raw import contents_of
+from datamodules.sharing.blanking import blanked
+from datamodules.sharing.blocks import Blocks
+from datamodules.sharing.keys import Key
 from malfit.cli import main
 
 
@@ -26,6 +33,10 @@ def share(tmp_path, monkeypatch, capsys):
     run("keygen -o key")
     run("keygen -o other")
     return run
+
+
+def described(file):
+    return json.loads(str(np.load(file)["sharing"]))
 
 
 def write_table(path, rows, header="sha256,alpha,beta,gamma,Label"):
@@ -62,7 +73,8 @@ def test_a_key_is_private_and_never_overwritten(tmp_path, share):
 
 def test_share_train_add_and_predict(tmp_path, share):
     write_table(tmp_path / "a.csv", range(100))
-    share("apply a.csv --id sha256 --key key -o set.npz")
+    known = "--id sha256 --keep alpha --keep gamma"
+    share(f"apply a.csv {known} --key key -o set.npz")
     first = dict(np.load("set.npz"))
     assert set(first) == {"X", "y", "ids", "sharing"} and first["y"].tolist() != ["f0", "f1"] * 50
     assert train(tmp_path / "run", "data=npz", "data.path=set.npz", "method=decision_tree")["test/accuracy"] == 1
@@ -72,6 +84,7 @@ def test_share_train_add_and_predict(tmp_path, share):
         "data.path=a.csv",
         "data.label=Label",
         "data.id=sha256",
+        "data.keep=[alpha,gamma]",
         "transform=default",
         "transform.key_file=key",
     )
@@ -82,9 +95,9 @@ def test_share_train_add_and_predict(tmp_path, share):
     assert secret.encode() not in written and bytes.fromhex(secret) not in written
 
     write_table(tmp_path / "b.csv", range(90, 120), "gamma,Label,beta,sha256,alpha")
-    assert "Added 20 rows" in share("apply b.csv --id sha256 --key key -o set.npz --append")
+    assert "Added 20 rows" in share(f"apply b.csv {known} --key key -o set.npz --append")
     write_table(tmp_path / "c.csv", range(120))
-    share("apply c.csv --id sha256 --key key -o whole.npz")
+    share(f"apply c.csv {known} --key key -o whole.npz")
     assert all(np.array_equal(np.load("set.npz")[key], np.load("whole.npz")[key]) for key in ("X", "y", "ids"))
     for line, message in [
         ("other -o set.npz --append", "wrong key"),
@@ -92,11 +105,11 @@ def test_share_train_add_and_predict(tmp_path, share):
         ("key -o set.npz --append --drop beta", "other names"),
     ]:
         with pytest.raises(SystemExit, match=message):
-            share(f"apply b.csv --id sha256 --key {line}")
+            share(f"apply b.csv {known} --key {line}")
 
     assert [v.verdict for v in malfit.predict(malfit.load("run", key="key"), "b.csv")] == ["f0", "f1"] * 15
     assert [v.verdict for v in malfit.predict("run", "set.npz")] == np.load("set.npz")["y"].tolist()
-    share("apply a.csv --id sha256 --key other -o foreign.npz")
+    share(f"apply a.csv {known} --key other -o foreign.npz")
     fingerprint = json.loads((tmp_path / "key").read_text())["fingerprint"]
     for refused in (
         lambda: malfit.predict("run", "b.csv"),
@@ -133,7 +146,7 @@ def test_a_tables_dates_become_months(tmp_path, share):
 def test_a_set_keeps_its_months(tmp_path, share):
     np.savez("a.npz", **drifting())
     share("apply a.npz --key key -o set.npz")
-    assert "families" not in np.load("set.npz")
+    assert "families" not in np.load("set.npz") and described("set.npz")["format_version"] == 1
     options = ["data.protocol=months", "data.train_months=..2020-02", "method=static", "learner=svm", "data=npz"]
     shared = train(tmp_path, *options, "data.path=set.npz")
     direct = train(tmp_path, *options, "data.path=a.npz", "transform=default", "transform.key_file=key")
@@ -197,3 +210,116 @@ def test_leaving_a_family_out(tmp_path):
     options = [*save_npz(tmp_path / "a.npz", rows), "method=svm", "data.family=1"]
     seen, unseen = (train(tmp_path, *options, f"data.leave_out={out}")["test/family_recall"] for out in (False, True))
     assert seen > unseen + 0.5
+
+
+def write_files(folder, count=24):
+    """Executables of different lengths, which share most of their text."""
+    for number in range(count):
+        (own := folder / str(number % 2)).mkdir(parents=True, exist_ok=True)
+        content = launcher(f"t{32 + 32 * (number % 2)}.exe")
+        (own / f"{number}.exe").write_bytes(content[: 70_000 + 100 * number])
+
+
+def test_raw_bytes_give_away_no_text_and_no_length(tmp_path, share):
+    write_files(tmp_path / "in")
+    found = {}
+    for name in ("default", "paper_raw"):
+        share(f"audit in --features bytes --size 80000 --key key -o audit.json --transform {name}")
+        found[name] = json.loads((tmp_path / "audit.json").read_text())
+    for key in ("matched_by_size", "matched_by_runs", "text_read/10"):
+        assert found["default"][key] == 0 and found["paper_raw"][key] > 0.8
+    share("apply in --features bytes --size 80000 --key key -o set.npz")
+    assert set(np.count_nonzero(np.load("set.npz")["X"], axis=1)) == {2**15}
+    assert described("set.npz")["format_version"] == 2
+
+
+def test_the_audit_finds_files_by_their_repeated_blocks(tmp_path, share):
+    rng = np.random.default_rng(0)
+    (tmp_path / "in/a").mkdir(parents=True)
+    for number in range(12):
+        (tmp_path / f"in/a/{number}").write_bytes(rng.choice(rng.integers(0xE0, 0xF8, (200, 4), "u1"), 400).tobytes())
+    share("audit in --features bytes --key key -o audit.json")
+    found = json.loads((tmp_path / "audit.json").read_text())
+    assert (found["matched_by_size"], found["matched_by_repeats"]) == (0, 1)
+
+
+def test_a_set_of_version_1_keeps_its_own_settings(tmp_path, share):
+    write_files(tmp_path / "in", 2)
+    share("apply in --features bytes --size 71000 --key key -o set.npz --transform paper_raw")
+    before = described("set.npz")
+    assert before["format_version"] == 1 and "hide_length" not in before["space"]["transform"]["settings"]
+    write_files(tmp_path / "in", 4)
+    assert "Added 2 rows" in share("apply in --features bytes --size 71000 --key key -o set.npz --append")
+    blocks = Blocks(Key.load("key", "key"), "minhash", 4, 2)
+    expected = {blocks(blanked(file.read_bytes())) for file in tmp_path.glob("in/*/*")}
+    assert set(contents_of(np.load("set.npz")["X"])) == expected and described("set.npz") == before
+
+
+def test_a_leaking_column_stops_apply_and_append(tmp_path, share):
+    for name, first in [("a", 0), ("b", 200)]:
+        rows = (f"h{n},{n % 7},{n % 2 * 40},{'xy'[n % 2]}\n" for n in range(first, first + 200))
+        (tmp_path / f"{name}.csv").write_text("id,size,Detections,label\n" + "".join(rows))
+    for line in ("apply a.csv", "apply b.csv --append"):
+        before = [file.read_bytes() for file in tmp_path.glob("*.npz")]
+        with pytest.raises(SystemExit, match="Detections"):
+            share(f"{line} --id id --key key -o set.npz")
+        assert before == [file.read_bytes() for file in tmp_path.glob("*.npz")]
+        assert "200 rows" in share(f"{line} --id id --key key -o set.npz --keep detections")
+
+
+def test_families_are_shared_on_request_and_never_lost(tmp_path, share):
+    def apply(rows, options, families=("", "emotet", "zbot")):
+        lines = (f"h{n},{n % 3 * 9},{n % 5},{min(1, n % 3)},{families[n % 3]}\n" for n in rows)
+        (tmp_path / "a.csv").write_text("id,a,b,label,Kind\n" + "".join(lines))
+        return share(f"apply a.csv --id id --key key -o set.npz {options}")
+
+    apply(range(30), "--families kind")
+    assert "Added 30" in apply(range(60), "--families kind --append")
+    assert "Added 3 " in apply(range(63), "--drop kind --append")
+    assert Counter(np.load("set.npz")["families"].tolist()) == {"": 23, "emotet": 20, "zbot": 20}
+    assert described("set.npz")["format_version"] == 2
+    metrics = train(tmp_path / "run", "data=npz", "data.path=set.npz", "data.target=family", "method=decision_tree")
+    assert metrics["test/accuracy"] == 1 and malfit.load("run").classes.tolist() == ["emotet", "zbot"]
+    with pytest.raises(SystemExit, match="20 of these samples with other families"):
+        apply(range(60), "--families kind --append", ("", "emotet", "zeus"))
+    with pytest.raises(SystemExit, match="families that this command would lose"):
+        apply(range(63), "--drop kind")
+
+
+def test_a_folders_families_come_from_its_table_of_labels(tmp_path, share):
+    write_files(tmp_path / "in", 4)
+    (tmp_path / "labels.csv").write_text("name,label,family\n0,good,\n1,bad,zbot\n2,good,\n3,bad,emotet\n")
+    line = "apply in --features bytes --size 100 --key key -o set.npz --families family"
+    with pytest.raises(SystemExit, match="has no families"):
+        share(line)
+    share(f"{line} --labels labels.csv")
+    pairs = zip(np.load("set.npz")["y"], np.load("set.npz")["families"], strict=True)
+    assert sorted(pairs) == [("bad", "emotet"), ("bad", "zbot"), ("good", ""), ("good", "")]
+
+
+def test_nothing_that_a_user_made_is_replaced(tmp_path, share):
+    write_table(tmp_path / "a.csv", range(20))
+    share("apply a.csv --id sha256 --key key -o set.npz")
+    np.savez("set.npz", **dict(np.load("set.npz")), notes=np.arange(20))
+    shutil.copy("other", "other.json")
+    shutil.copytree(Path(__file__).parents[1] / "formats/v1/linear", "model")
+    before = {file: file.read_bytes() for file in tmp_path.rglob("[!.]*") if file.is_file()}
+    for line, message in [
+        ("apply -o set.npz", "holds notes"),
+        ("apply -o set.npz --append", "holds notes"),
+        ("apply -o model/set.npz", "among the files of the model"),
+        ("audit -o other.json", "no record"),
+        ("audit -o model/model.json", "among the files of the model"),
+    ]:
+        with pytest.raises(SystemExit, match=message):
+            share(f"{line} a.csv --id sha256 --key key")
+    with pytest.raises(SystemExit, match="among the files of the model"):
+        share("keygen -o model/key")
+    assert before == {file: file.read_bytes() for file in tmp_path.rglob("[!.]*") if file.is_file()}
+
+
+def test_keygen_removes_the_draft_of_a_killed_one(tmp_path, share):
+    (draft := tmp_path / ".partial-abcd1234").mkdir()
+    (draft / "key").write_text("secret")
+    share("keygen -o third")
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["key", "other", "third"]

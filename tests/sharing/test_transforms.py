@@ -8,9 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from datamodules.sharing.blanking import blanked
-from datamodules.sharing.blocks import Blocks
+from datamodules.sharing.blocks import Blocks, with_hidden_length
 from datamodules.sharing.keys import Key
 from datamodules.sharing.numbers import Matrices, through_blocks
+from datamodules.sharing.text import without_text
 from datamodules.sharing.transform import Settings, Transform
 
 KEY = Key.for_study(7)
@@ -109,3 +110,36 @@ def test_addresses_are_blanked(address, encoding):
             "\0std::vector 1.2".encode(encoding),
         )
         assert blanked(before + secret + after) == before + bytes(len(secret)) + after
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("pw=7", "host\tWS-17\r\n", "Jörg Müller, 5 €", "Nguyễn Văn", "Пароль: тайна", "Ελληνικά", "كلمة السر"),
+        *("שלום עולם", "पासवर्ड", "รหัสผ่าน", "张伟的工资单.xls", "パスワードは秘密です。", "비밀 번호", "ok 🔑 go"),
+    ],
+)
+def test_every_run_of_text_is_blanked(text, encoding):
+    secret, code = text.encode(encoding), bytes.fromhex("8bff 558bec 83ec10 e8f0ffffff c3")
+    for gap in (bytes(8), bytes(9)):
+        assert without_text(code + gap + secret + gap + code) == code + gap + bytes(len(secret)) + gap + code
+    assert without_text(secret) == bytes(len(secret))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_what_is_left_does_not_depend_on_the_text(encoding):
+    rng = np.random.default_rng(0)
+    for _ in range(100):
+        before, after = rng.bytes(rng.integers(20, 30)) + b"\0\0", b"\0\0" + rng.bytes(20)
+        texts = ("secret_password", "10.20.30.40:808")
+        assert len({without_text(before + text.encode(encoding) + after) for text in texts}) == 1
+
+
+@pytest.mark.parametrize("window", [1, 3, 4])
+def test_runs_are_dropped_and_the_rest_is_cut_to_a_power_of_two(window):
+    def of(*blocks):
+        return bytes(np.repeat(blocks, window).tolist())
+
+    assert with_hidden_length(of(0, 1, 1, 0, 1, 2, 0, 0, 1, 3, 3, 4, 5, 0), window) == of(1, 2, 1, 3)
+    assert with_hidden_length(of(0, 0), window) == with_hidden_length(b"", window) == b""
