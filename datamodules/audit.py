@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations
 from typing import Any
@@ -13,19 +12,17 @@ from datamodules.duplicates import distinct
 from datamodules.errors import InputError
 from datamodules.folding import folded
 from datamodules.labels import numbered
-from datamodules.leakage import column_name, disguised, text_codes, text_places
+from datamodules.leakage import column_name, leaking_columns
 from datamodules.protocol import Protocol
 from datamodules.raw import RAW
 from datamodules.samples import Samples, row_blocks
 
 Findings = dict[str, Any]
 _MOST_GROUPS, _MOST_IDS = 100, 10
-_SAMPLED_ROWS, _SAMPLED_CELLS, _BINS = 20_000, 2**25, 128
-_LEAST_ERRORS, _ERRORS_LEFT = 20, 0.05
 
 
 def findings(samples: Samples) -> Findings:
-    """As plain values. `docs/own-data.md` describes each key."""
+    """As plain values. `docs/audit.md` describes each key."""
     rows = samples.whole()
     _, vectors = distinct(rows.features)
     names, classes = numbered(rows.labels)
@@ -36,6 +33,7 @@ def findings(samples: Samples) -> Findings:
         "rows": len(classes),
         "features": rows.features.shape[1],
         "classes": {str(names[number]): int(sizes[number]) for number in np.argsort(-sizes, kind="stable")},
+        "single_row_classes": int((sizes == 1).sum()),
         "duplicates": {
             "own_split": samples.test is not None,
             "all": _repeats(vectors),
@@ -45,9 +43,9 @@ def findings(samples: Samples) -> Findings:
             "test_in_train": int(np.isin(vectors[test], vectors[~test]).sum()),
         },
         "conflicts": _conflicts(rows, vectors, classes),
-        "similar_names": similar_names({*(names.tolist() if names.dtype.kind == "U" else ()), *families}),
+        "similar_names": similar_names({*(names.tolist() if names.dtype.kind in "UT" else ()), *families}),
         "constant_columns": _constant(rows) if has_columns else [],
-        "giveaways": _giveaways(rows, classes) if has_columns else {},
+        "giveaways": leaking_columns(rows.space, rows.features, classes) if has_columns else {},
         "one_class_months": {} if rows.months is None else _one_class_months(rows.months, names, classes),
     }
 
@@ -74,7 +72,7 @@ def _test_rows(samples: Samples, rows: Samples) -> np.ndarray:
         return numbers >= len(samples.labels)
     try:
         return np.isin(numbers, Protocol().split(replace(rows, ids=numbers), 0).test.ids)
-    except InputError:  # There is one class, or no class with two rows.
+    except InputError:  # A run refuses these labels, so there is no hold-out.
         return np.zeros(len(numbers), bool)
 
 
@@ -93,7 +91,7 @@ def _conflicts(rows: Samples, vectors: np.ndarray, classes: np.ndarray) -> Findi
         names, first, counts = np.unique(rows.labels[own], return_index=True, return_counts=True)
         shown = own[np.r_[first, np.setdiff1d(np.arange(min(len(own), _MOST_IDS)), first)][:_MOST_IDS]]
         labels = dict(zip(map(str, names), counts.tolist(), strict=True))
-        largest.append({"labels": labels, "ids": rows.ids[shown].astype(str).tolist()})
+        largest.append({"labels": labels, "ids": list(map(str, rows.ids[shown].tolist()))})
     return {"groups": len(groups), "rows": int(sizes.sum()), "largest": largest}
 
 
@@ -103,48 +101,6 @@ def _constant(rows: Samples) -> list[str]:
     for cells in (rows.features[block] for block in row_blocks(rows.features)):
         same &= ((cells == first) | ((cells != cells) & (first != first))).all(0)
     return [column_name(rows.space, place) for place in np.flatnonzero(same).tolist()]
-
-
-def _giveaways(rows: Samples, classes: np.ndarray) -> dict[str, str]:
-    """The columns that stop a run, and those that by themselves tell nearly every label."""
-    found = {name: f"is {what}" for name, what in disguised(rows.space, rows.features, classes)}
-    count = min(_SAMPLED_ROWS, _SAMPLED_CELLS // rows.features.shape[1])
-    chosen = np.random.default_rng(0).permutation(len(classes))[:count]
-    sample, classes = rows.features[chosen], np.unique(classes[chosen], return_inverse=True)[1]
-    guessed = _errors(np.zeros(len(classes), int), classes)
-    for name, codes in _coded_columns(rows, sample) if guessed >= _LEAST_ERRORS else ():
-        if name not in found and (errors := _errors(codes, classes)) <= _ERRORS_LEFT * guessed:
-            found[name] = f"alone tells the label of {1 - errors / (len(classes) // 2):.1%} of held-out rows"
-    return found
-
-
-def _coded_columns(rows: Samples, sample: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
-    """Each column's name and its rows' bins. One that has few values has a bin for each."""
-    texts = text_places(rows.space)
-    yield from ((name, text_codes(sample, places)) for name, places in texts.items())
-    flags = {place for places in texts.values() for place in places}
-    for place, values in enumerate(np.ascontiguousarray(sample.T)):
-        if place in flags:
-            continue
-        if values.dtype != np.uint8:
-            ordered, bins = np.sort(values), min(_BINS, len(values) // 10)
-            edges = np.unique(ordered)
-            edges = edges if len(edges) <= bins else np.unique(ordered[:: len(values) // bins])
-            values = np.searchsorted(edges, values)
-        yield column_name(rows.space, place), values.astype(int)
-
-
-def _errors(codes: np.ndarray, classes: np.ndarray) -> int:
-    """On the first half of the rows, of the rule that gives each code its commonest class in the second.
-
-    A code that the second half lacks goes with its neighbour, as a rare detection count goes with the next.
-    """
-    half, count = len(codes) // 2, classes.max() + 1
-    votes = np.bincount(codes[half:] * count + classes[half:], minlength=(codes.max() + 1) * count)
-    votes = votes.reshape(-1, count)
-    seen = np.flatnonzero(votes.any(1))
-    nearest = seen[np.searchsorted(seen, codes[:half]).clip(max=len(seen) - 1)]
-    return int((votes.argmax(1)[nearest] != classes[:half]).sum())
 
 
 def _one_class_months(months: np.ndarray, names: np.ndarray, classes: np.ndarray) -> dict[str, str]:

@@ -1,23 +1,25 @@
-"""Features that are the label or an id under another name, from which a model would learn nothing of use."""
+"""Label leakage: columns that alone tell nearly all labels, or that number the rows. docs/audit.md has the rules."""
 
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from datamodules.duplicates import grouped
+from datamodules.column_scores import LIMIT, balanced_weights, error_ratio, guess_errors, may_predict, mistakes
+from datamodules.duplicates import digests, distinct, grouped
+from datamodules.easy_columns import easy_columns
 from datamodules.errors import InputError
 from datamodules.folding import folded
-from datamodules.labels import OTHER
+from datamodules.labels import OTHER, numbered
+from datamodules.quoting import list_override, shell_word
+from datamodules.row_numbers import is_rounded_number, may_number, numbers_rows
 from datamodules.samples import FeatureSpace, row_blocks
-from datamodules.stored_rows import Features
+from datamodules.stored_rows import Features, stored
 
-# With fewer rows, in all or outside the largest class, a match could be chance.
-_LEAST_ROWS, _LEAST_OTHERS = 100, 20
-_SCREENED_ROWS, _FEW_ROWS = 256, 10
-# Numbers drawn at random from a column's range would repeat this often, and ids a tenth as often at most.
-_LEAST_REPEATS = 20
-_MOST_BLANKS, _MOST_REPEATS = 0.1, 0.05
-_EXACT = 2**24  # From here on, float32 rounds neighbouring whole numbers to one.
+_PURE = 0.005  # The error ratio of a family code's values, apart from the one for no family.
+# With fewer rows a match could be chance: in all, different ones, and different ones outside the largest class.
+_LEAST_ROWS, _LEAST_DIFFERENT, _LEAST_OTHERS, _LEAST_IF_PERFECT = 100, 40, 10, 5
+_JUDGED_ROWS, _SCREENED_ROWS, _SCREENED_CELLS = 20_000, (256, 2048), 2**20
 
 
 def check_leakage(
@@ -34,106 +36,164 @@ def check_leakage(
     The advice repeats `keep` and `dropped`. With `options` it names `--drop` and `--keep`, and not the config keys.
     """
     kept = set(map(folded, keep))
-    if found := {name: what for name, what in disguised(space, features, labels) if folded(name) not in kept}:
-        name, what = next(iter(found.items()))
-        others = f" So are {', '.join(map(repr, list(found)[1:10]))}." if len(found) > 1 else ""
-        remove = "Leave it out with 'data.drop=[NAME]'" if space.columns else "Remove it (they are counted from 0)"
-        raise InputError(
-            f"Column {name!r} is {what}, so the scores would say nothing about new samples.{others} "
-            f"{remove}, or if it is meant as a feature, say so with 'data.keep=[NAME]'."
-        )
+    found = {name: why for name, why in leaking_columns(space, features, labels).items() if folded(name) not in kept}
+    if not found:
+        return
+
+    def advice(key: str, earlier: Collection[str]) -> str:
+        if options:
+            return " ".join(shell_word(f"--{key}={name}") for name in found)
+        return list_override(f"data.{key}", [*earlier, *found])
+
+    remove = f"Leave out with: {advice('drop', dropped)}" if space.columns else "Remove from the file (counted from 0)."
+    lines = [
+        f"Label leakage in {len(found)} column{'s' * (len(found) > 1)}: scores would say nothing about new samples.",
+        *(f"  {name!r} {why}" for name, why in found.items()),
+        remove,
+        f"Or, if a new sample has such a value before anyone knows its label, keep with: {advice('keep', keep)}",
+    ]
+    raise InputError("\n".join(lines))
 
 
-def disguised(space: FeatureSpace, features: Features, labels: np.ndarray) -> Iterator[tuple[str, str]]:
-    """Each such column's name, and what it is. A few rows rule out most columns, and the rest are read whole."""
-    _, first, classes = grouped(labels)
-    if not _are_enough(classes):
-        return
-    rows = np.unique(np.linspace(0, len(labels) - 1, _SCREENED_ROWS).astype(int))
-    plain = np.ones(features.shape[1], bool)
-    for name, places in text_places(space).items():
-        plain[places] = False
-        codes = text_codes(features, places)
-        vague = (codes == 0) | ((codes == len(places)) & column_name(space, max(places, default=0)).endswith(OTHER))
-        if _tells(codes, classes) or (vague.mean() <= _MOST_BLANKS and _tells(codes[~vague], classes[~vague])):
-            yield name, "the label in disguise: its text alone tells the class of the training rows"
-    of_all = np.union1d(rows, first)
-    suspects = np.flatnonzero(plain & _are_copies(features[of_all], classes[of_all], 2 * _MOST_BLANKS))
-    if len(suspects) and features.dtype == np.uint8 and _has_near_flag(features, classes):
-        return
-    for place, values in _columns(features, suspects):
-        if _are_copies(values[:, None], classes, _MOST_BLANKS)[0]:
-            yield column_name(space, place), "the label in disguise: it has one value for each class"
-    if features.dtype == np.uint8:
-        return
-    sample = np.sort(np.nan_to_num(features[rows]), axis=0)
-    may_differ = ((sample[1:] != sample[:-1]).mean(0) > 0.75) | (np.median(sample, 0) >= _EXACT)
-    for place, values in _columns(features, np.flatnonzero(may_differ & (sample == sample.round()).all(0))):
-        if _numbers_rows(values):
-            yield column_name(space, place), "an id in disguise: it numbers the rows"
+def leaking_columns(space: FeatureSpace, features: Features, labels: np.ndarray) -> dict[str, str]:
+    """Each such column's name, and the reason. A few rows rule out most columns, and more rows judge the rest."""
+    classes = numbered(labels)[1]
+    sizes = np.bincount(classes)
+    if len(classes) < _LEAST_ROWS or np.count_nonzero(sizes > 1) < 2:
+        return {}
+    place_of = {name: place for place, name in enumerate(space.columns or ())} if space.texts else {}
+    texts = {name: [place_of[flag] for flag in flags] for name, flags in (space.texts or {}).items() if flags}
+    screened = _screened_rows(classes, features.shape[1])
+    cells, own = features[screened], classes[screened]
+    columns, different = np.ascontiguousarray(cells.T), distinct(cells)[0]
+    predicts = np.concatenate([may_predict(columns[block], own) for block in row_blocks(columns)])
+    numbers = np.concatenate([may_number(columns[block, different], own[different]) for block in row_blocks(columns)])
+    predicts[[place for places in texts.values() for place in places]] = False
+    if not (predicts.any() or numbers.any() or texts):
+        return {}
+
+    sample = _Sample.of(features, classes)
+    ids = {place: why for place, values in sample.columns(numbers) if (why := _as_id(values, sample, len(classes)))}
+    if ids:  # Rows that differ in an id alone are copies.
+        sample, predicts[list(ids)] = _Sample.of(features, classes, list(ids)), False
+    leaks = {place: leak for place, values in sample.columns(predicts) if (leak := _as_label(values, sample))}
+    easy = easy_columns(columns, own, {place: leak[0] for place, leak in leaks.items()}) if leaks else set()
+    found = ids | {place: leak[1] for place, leak in leaks.items() if place not in easy}
+    named = {column_name(space, place): why for place, why in sorted(found.items())}
+    for name, places in texts.items():
+        codes = sample.cells(places) @ np.arange(1, len(places) + 1, dtype=np.float32)
+        other = len(places) if column_name(space, places[-1]).endswith(OTHER) else None
+        if leak := _as_label(np.where(codes, codes, np.nan), sample, other):
+            named[name] = leak[1]
+    return named
 
 
 def column_name(space: FeatureSpace, place: int) -> str:
     return space.columns[place] if space.columns else str(place)
 
 
-def text_places(space: FeatureSpace) -> dict[str, list[int]]:
-    """Where the flags of each column of text are."""
-    place_of = {name: place for place, name in enumerate(space.columns or ())}
-    return {name: [place_of[flag] for flag in flags] for name, flags in (space.texts or {}).items()}
+@dataclass(frozen=True)
+class _Sample:
+    """Shuffled rows, in which one row stands for all its copies, so that no row is predicted from a copy.
+
+    Attributes:
+        weights: How many of the data's rows each stands for.
+        balanced: Weights that make the classes equal, apart from those with very few rows.
+    """
+
+    features: Features
+    classes: np.ndarray
+    weights: np.ndarray
+    balanced: np.ndarray
+
+    @classmethod
+    def of(cls, features: Features, classes: np.ndarray, ignored: Sequence[int] = ()) -> "_Sample":
+        sizes = np.bincount(classes)
+        rows = _stratified(classes, np.where(sizes > 1, sizes, 0), _JUDGED_ROWS)
+        chosen, classes = stored(features).select(rows), classes[rows]
+        keys = [digests(np.delete(chosen[block], ignored, 1)) for block in row_blocks(chosen)]
+        _, first, vector = grouped(np.concatenate(keys) + classes.astype(np.uint64))
+        copies = np.bincount(vector)
+        if len(first) == len(rows) or _repeat_by_chance(np.delete(chosen[first[:256]], ignored, 1), len(first)):
+            first, copies = np.arange(len(rows)), np.ones(len(rows), int)
+        classes = classes[first]
+        shares = copies / np.bincount(classes, copies)[classes]
+        return cls(chosen.select(first), classes, shares * sizes[classes], balanced_weights(classes, copies))
+
+    def cells(self, places: np.ndarray | list[int]) -> np.ndarray:
+        return np.concatenate([self.features[block][:, places] for block in row_blocks(self.features)])
+
+    def columns(self, chosen: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+        places = np.flatnonzero(chosen)
+        for own in (places[start : start + 512] for start in range(0, len(places), 512)):
+            yield from zip(own.tolist(), self.cells(own).T, strict=True)
 
 
-def text_codes(features: Features, places: Sequence[int]) -> np.ndarray:
-    """A number for each row's value, and 0 where it has none of them."""
-    numbers = np.arange(1, len(places) + 1, dtype=np.float32)
-    return np.concatenate([features[block][:, places] @ numbers for block in row_blocks(features)]).astype(int)
+def _repeat_by_chance(cells: np.ndarray, different: int) -> bool:
+    """Whether these columns allow so few more than the `different` rows that equal rows need not be copies."""
+    cells = np.sort(np.nan_to_num(cells), axis=0)
+    return bool(np.log1p((cells[1:] != cells[:-1]).sum(0)).sum() <= np.log(30 * different))
 
 
-def _are_enough(classes: np.ndarray) -> bool:
-    return bool(len(classes) >= _LEAST_ROWS and len(classes) - np.bincount(classes).max() >= _LEAST_OTHERS)
+def _stratified(classes: np.ndarray, sizes: np.ndarray, count: int) -> np.ndarray:
+    """About `count` shuffled rows, shared equally among the classes as far as their `sizes` allow."""
+    ordered = np.sort(sizes)
+    each = ((count - ordered.cumsum() + ordered) / np.arange(len(sizes), 0, -1)).max()
+    rng, shares = np.random.default_rng(0), np.minimum(sizes, each) / np.maximum(sizes, 1)
+    return rng.permutation(np.flatnonzero(rng.random(len(classes), np.float32) < shares[classes]))
 
 
-def _are_copies(cells: np.ndarray, classes: np.ndarray, most_blanks: float) -> np.ndarray:
-    """Flag the columns with one value for each class. Blank is a value of one class, or else rare and passed over."""
-    order = np.argsort(classes, kind="stable")
-    cells, classes = cells[order], classes[order]
-    of_class = np.fmax.reduceat(cells, np.unique(classes, return_index=True)[1])
-    blank, blank_class, ordered = np.isnan(cells), np.isnan(of_class), np.sort(of_class, axis=0)
-    is_value = (blank == blank_class[classes]).all(0) & (blank_class.sum(0) < 2)
-    is_rare = (blank.mean(0) <= most_blanks) & ((~blank_class).sum(0) > 1)
-    agree, differ = ((cells == of_class[classes]) | blank).all(0), (ordered[1:] != ordered[:-1]).all(0)
-    return np.asarray(agree & differ & (is_value | is_rare))
+def _screened_rows(classes: np.ndarray, width: int) -> np.ndarray:
+    """Rows of the largest classes only, so that each has several. A leak tells those classes too."""
+    count, sizes = int(np.clip(_SCREENED_CELLS // max(width, 1), *_SCREENED_ROWS)), np.bincount(classes)
+    order = np.argsort(-sizes, kind="stable")
+    others = sizes[order[1:]].cumsum()
+    sizes[order[min(2 + int(np.searchsorted(others, 0.8 * others[-1])), count // 16) :]] = 0
+    return _stratified(classes, sizes, count)
 
 
-def _numbers_rows(column: np.ndarray) -> bool:
-    """Whether these are whole numbers, in steps of any size, that repeat far less than measurements would."""
-    values, counts = np.unique(column[~np.isnan(column)].astype(float), return_counts=True)
-    count = int(counts.sum())
-    if count < (1 - _MOST_BLANKS) * len(column) or len(values) < 5 or (values % 1).any() or np.ptp(values) > 2**53:
-        return False
-    span, rounding = np.ptp(values), np.spacing(np.float32(values[-1]))
-    if rounding > 1 and count / 2 <= span <= 5 * count and counts.max() <= 2 * rounding:
-        return True
-    by_chance = count**2 / 2 / (span / np.gcd.reduce(np.diff(values).astype(int)))
-    return bool(by_chance >= _LEAST_REPEATS and count - len(values) <= min(by_chance / 10, _MOST_REPEATS * count))
+def _as_id(values: np.ndarray, sample: _Sample, row_count: int) -> str | None:
+    if numbers_rows(values, np.zeros_like(sample.classes)) or is_rounded_number(values, row_count):
+        return "is an id: it numbers the rows"
+    return "is an id: it numbers the rows within each class" if numbers_rows(values, sample.classes) else None
 
 
-def _tells(codes: np.ndarray, classes: np.ndarray) -> bool:
-    """Whether each code has one class, and that for far more rows than there are codes."""
-    distinct = len(np.unique(codes))
-    return _are_enough(classes) and bool(
-        len(np.unique(codes * (classes.max() + 1) + classes)) == distinct <= len(codes) / 5
-    )
+def _as_label(values: np.ndarray, sample: _Sample, other: int | None = None) -> tuple[float, str] | None:
+    """The error ratio and the reason, if the column tells the labels. The value `other` stands for many rare texts."""
+    codes, classes = np.unique(values, return_inverse=True)[1], sample.classes
+    if not _are_enough(classes, _LEAST_OTHERS):
+        ordered = classes[np.argsort(codes, kind="stable")]
+        is_sorted = np.count_nonzero(np.diff(ordered)) < len(np.unique(classes))
+        perfect = is_sorted and len(np.unique(codes * (classes.max() + 1) + classes)) == codes.max() + 1
+        return (0, "alone tells every label") if perfect and _are_enough(classes, _LEAST_IF_PERFECT) else None
+
+    named = values != other
+    known = named & ~np.isnan(values)
+    # A text's 100 flags can tell 100 classes at most.
+    least_share = 0.5 * min(1, (other or np.inf) / np.count_nonzero(np.bincount(classes)))
+    parts = {"it is known": known, "other rows share it": known & (np.bincount(codes)[codes] > 1)}
+    for weights in sample.weights, sample.balanced:
+        wrong = mistakes(codes, classes, weights)
+        if (ratio := error_ratio(wrong, classes, weights)) <= LIMIT:
+            accuracy = 1 - np.average(wrong, weights=sample.weights)
+            return ratio, f"alone tells the label of {accuracy:.1%} of held-out rows"
+        for where, part in parts.items():
+            share = guess_errors(classes[part], weights[part]) / guess_errors(classes, weights)
+            own = error_ratio(wrong[part], classes[part], weights[part])
+            if own <= LIMIT and share >= least_share and _are_enough(classes[part], _LEAST_OTHERS):
+                return own, f"has a value that tells nearly every label where {where}"
+        rest = named & (codes != np.bincount(codes, weights * wrong * named).argmax())
+        if ratio <= 0.5 and error_ratio(wrong & rest, classes, weights) <= _PURE and _is_code(codes, classes, rest):
+            return ratio, "is like a family code: all its values but one belong to one class each"
+    return None
 
 
-def _has_near_flag(flags: Features, classes: np.ndarray) -> bool:
-    """Whether one tells two classes apart in all but a few rows. Another that misses none may then just be strong."""
-    misses = sum((flags[block] != classes[block, None]).sum(0) for block in row_blocks(flags))
-    misses = np.minimum(misses, len(classes) - misses)
-    return bool(((misses > 0) & (misses <= min(_FEW_ROWS, len(classes) / 25))).any())
+def _is_code(codes: np.ndarray, classes: np.ndarray, rest: np.ndarray) -> bool:
+    """Whether `rest` has several values, and lacks a class of so many rows that this is no chance."""
+    sizes = np.bincount(classes)
+    lacking = np.bincount(classes[rest], minlength=len(sizes)) < sizes / 10
+    return len(np.unique(codes[rest])) > 2 and bool((sizes[lacking] >= _LEAST_DIFFERENT).any())
 
 
-def _columns(features: Features, places: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-    for own in (places[start : start + 64] for start in range(0, len(places), 64)):
-        cells = np.concatenate([features[block][:, own] for block in row_blocks(features)])
-        yield from zip(own.tolist(), cells.T, strict=True)
+def _are_enough(classes: np.ndarray, others: int) -> bool:
+    return bool(len(classes) >= _LEAST_DIFFERENT and len(classes) - np.bincount(classes).max() >= others)

@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
 from datamodules.audit import Findings, findings
 from datamodules.errors import InputError
-from datamodules.files import write_text
 from datamodules.inert import printable
+from datamodules.outputs import output
 from datamodules.tables.features import IdColumns
 from malfit.source import Source
 
@@ -17,8 +18,16 @@ _MOST_LINES = 10
 
 def audit(source: Source, out: Path | None) -> str:
     """The report. `out` gets all findings as JSON."""
-    if out and (out.suffix.lower() != ".json" or out.resolve() == source.input.resolve()):
-        raise InputError(f"{out} must be a .json file, and not the input.")
+    if out and out.suffix.lower() != ".json":
+        raise InputError(f"{out} must be a .json file.")
+    with output(out, "audit findings", [source.input, source.labels]) if out else nullcontext() as draft:
+        found = _findings(source)
+        if draft:
+            draft.write_text(json.dumps(found, indent=1) + "\n")
+    return "\n".join(map(printable, _lines(source.input, found)))
+
+
+def _findings(source: Source) -> Findings:
     try:
         samples, ids = source.read(), []
     except IdColumns as error:
@@ -28,9 +37,7 @@ def audit(source: Source, out: Path | None) -> str:
         raise InputError(f"{source.input} has no rows to audit.")
     found = findings(samples)
     found["giveaways"] |= dict.fromkeys(ids, "is an id: it has another text in nearly every row")
-    if out:
-        write_text(out, json.dumps(found, indent=1) + "\n")
-    return "\n".join(map(printable, _lines(source.input, found)))
+    return found
 
 
 def _lines(file: Path, found: Findings) -> Iterator[str]:
@@ -39,6 +46,8 @@ def _lines(file: Path, found: Findings) -> Iterator[str]:
     yield from _section("Classes", (f"{name}: {size:,} ({size / rows:.1%})" for name, size in classes.items()))
     if len(classes) > _MOST_LINES:
         yield f"  The smallest has {min(classes.values()):,} rows."
+    if (single := found["single_row_classes"]) > len(classes) / 2:
+        yield f"  Most classes have one row ({single:,} of {len(classes):,}). Do the labels hold ids or file names?"
     split = "the data's own split" if repeats["own_split"] else "the hold-out of seed 0"
     yield ""
     yield f"Rows that repeat another's features: {repeats['all']:,} ({repeats['all'] / rows:.1%})"
@@ -52,7 +61,7 @@ def _lines(file: Path, found: Findings) -> Iterator[str]:
     yield from _section("Groups of identical rows with different labels", groups, conflicts["groups"])
     yield from _section("Near-identical names", (f"{one!r} and {other!r}" for one, other in found["similar_names"]))
     yield from _section("Constant columns", found["constant_columns"])
-    yield from _section("Columns that give the label away", (f"{n!r} {why}" for n, why in found["giveaways"].items()))
+    yield from _section("Columns that leak the label", (f"{n!r} {why}" for n, why in found["giveaways"].items()))
     yield from _section("Months with one class", (f"{month}: {n}" for month, n in found["one_class_months"].items()))
 
 

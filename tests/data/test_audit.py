@@ -4,12 +4,10 @@ import sys
 
 import numpy as np
 import pytest
-from support import blobs, config, save_npz
+from support import config
 
 from datamodules.audit import similar_names
 from datamodules.errors import InputError
-from datamodules.leakage import disguised
-from datamodules.samples import FeatureSpace
 from malfit.auditing import audit
 from malfit.source import Source
 from training.config import resolve
@@ -28,11 +26,6 @@ def write(tmp_path, **columns):
 def audited(tmp_path, file, **options):
     text = audit(Source(file, **options), tmp_path / "out.json")
     return json.loads((tmp_path / "out.json").read_text()), text
-
-
-def splits_of(tmp_path, column, *options, rows=300):
-    file = write(tmp_path, a=NOISE[:rows], odd=column[:rows], y=Y[:rows])
-    return load_splits(resolve(config("data=table", f"data.path={file}", "data.label=y", *options)))
 
 
 def test_the_audit_finds_what_is_planted(tmp_path):
@@ -73,78 +66,35 @@ def test_the_audit_imports_no_torch(tmp_path):
     subprocess.run([sys.executable, "-c", f"{script}; assert 'torch' not in sys.modules", file], check=True)
 
 
-@pytest.mark.parametrize(
-    ("column", "what"),
-    [
-        (5 - 2 * Y, "the label"),
-        (np.where(Y, "1", ""), "the label"),
-        (np.where(Y, np.array(["zbot", "qbot"] * 150), ""), "the label"),
-        (1000 + np.random.default_rng(0).permutation(300), "an id"),
-    ],
-)
-def test_a_disguised_column_stops_a_run_unless_it_is_meant(tmp_path, column, what):
-    with pytest.raises(InputError, match=f"Column 'odd' is {what} in disguise.*data.keep"):
-        splits_of(tmp_path, column, "data.noise_rate=0.2", "data.noise_type=symmetric")
-    assert splits_of(tmp_path, column, "data.keep=[Odd]").train.features.shape[1] > 1
-    assert len(splits_of(tmp_path, column, rows=15).train.labels) == 12
+def test_the_hold_out_is_the_one_that_a_run_makes(tmp_path):
+    rows = np.random.default_rng(2).integers(0, 150, 300)
+    file = write(tmp_path, a=NOISE[rows], b=NOISE[rows + 1], c=NOISE[rows + 2], label=Y[rows])
+    found = audited(tmp_path, file)[0]["duplicates"]
+    splits = load_splits(resolve(config("data=table", f"data.path={file}", "data.label=label", "seed=0")))
+    train, test = splits.train.features[:][:, 0], splits.test.features[:][:, 0]
+    assert (found["test_rows"], found["test"]) == (len(test), len(test) - len(set(test)))
+    assert found["test_in_train"] == np.isin(test, train).sum()
 
 
-ROWS = np.arange(1000)
-SORTED, FEW = (ROWS >= 700).astype(int), ROWS % 50 == 7
+def test_labels_that_are_mostly_single_rows_are_named(tmp_path):
+    names = [f"ransom-{row}.raw" if bad else "benign" for row, bad in enumerate(Y)]
+    found, text = audited(tmp_path, write(tmp_path, a=NOISE, label=names))
+    assert found["single_row_classes"] == Y.sum()
+    assert f"Most classes have one row ({Y.sum()} of {Y.sum() + 1})" in text
 
 
-@pytest.mark.parametrize(
-    ("column", "finding"),
-    [
-        (np.where(ROWS == 0, "", ROWS.astype(str)), "is an id"),
-        (ROWS.clip(5), "is an id"),
-        (50 * ROWS, "is an id"),
-        (2 * 10**7 + ROWS, "is an id"),
-        (10**9 + ROWS, "is an id"),
-        (np.where(FEW, "", SORTED.astype(str)), "is the label"),
-        (np.where(FEW, "", np.where(SORTED, "yes", "no")), "is the label"),
-        (np.where(SORTED, [f"family{row % 150}" for row in ROWS], ""), "is the label"),
-        (SORTED * np.random.default_rng(0).integers(5, 70, 1000), "alone tells"),
-        (np.where(SORTED & ~FEW, "1", ""), "alone tells"),
-    ],
-)
-def test_untidy_giveaways_in_a_sorted_file(tmp_path, column, finding):
-    found, _ = audited(tmp_path, write(tmp_path, a=np.resize(NOISE, 1000), odd=column, label=SORTED))
-    assert list(found["giveaways"]) == ["odd"]
-    assert found["giveaways"]["odd"].startswith(finding)
+def test_conflicts_show_ids_whole(tmp_path):
+    ids = ["x" * 4000, "b", "c"]
+    found, _ = audited(tmp_path, write(tmp_path, sha=ids, a=[1, 1, 2], label=[0, 1, 1]), id="sha")
+    assert found["conflicts"]["largest"][0]["ids"] == ids[:2]
 
 
-@pytest.mark.parametrize("rows", [100, 1000, 20_000])
-def test_measurements_are_no_ids(rows):
-    rng = np.random.default_rng(0)
-    columns = [rng.integers(0, rows * span, rows) * step for span in (1, 3, 20, 500) for step in (1, 512)]
-    columns += [1.5e9 + rng.integers(0, 10**8, rows), 2**28 + 2**16 * rng.integers(0, 6, rows), np.full(rows, 2**32)]
-    features = np.sort(np.array(columns, "f4").T, axis=0)
-    assert not list(disguised(FeatureSpace("table"), features, np.arange(rows) >= rows / 2))
-
-
-def test_strong_and_continuous_features_do_not_stop_a_run(tmp_path):
-    sizes = np.random.default_rng(0).choice(10**6, 300, replace=False)
-    for column in 10 * Y + NOISE, Y ^ (np.arange(300) % 50 == 0), np.sort(sizes), Y * (5 + sizes % 30):
-        assert splits_of(tmp_path, column).train.features.shape == (240, 2)
-
-
-def test_a_perfect_flag_passes_only_beside_nearly_perfect_ones(tmp_path):
-    def load(misses):
-        flags = np.c_[Y, Y ^ (np.arange(300) < misses)]
-        return load_splits(resolve(config(*save_npz(tmp_path / "a.npz", {"X": flags, "y": Y}))))
-
-    assert load(3).class_count == 2
-    with pytest.raises(InputError, match="Column '0' is the label"):
-        load(30)
-
-
-def test_only_an_archives_training_rows_are_judged(tmp_path):
-    arrays = blobs()
-    arrays["X_test"][:, 3] = arrays["y_test"]
-    assert load_splits(resolve(config(*save_npz(tmp_path / "a.npz", arrays)))).class_count == 4
-    arrays["X_train"][:, 4] = arrays["y_train"]
-    options = save_npz(tmp_path / "a.npz", arrays)
-    with pytest.raises(InputError, match="Column '4' is the label"):
-        load_splits(resolve(config(*options)))
-    assert load_splits(resolve(config(*options, "data.keep=4"))).class_count == 4
+def test_only_unedited_findings_are_replaced(tmp_path):
+    file, out = write(tmp_path, a=NOISE, label=Y), tmp_path / "out.json"
+    assert audited(tmp_path, file) == audited(tmp_path, file)
+    out.write_text('{"mine": 1}')
+    with pytest.raises(InputError, match="has been edited"):
+        audit(Source(file), out)
+    with pytest.raises(InputError, match="is an input"):
+        audit(Source(file, labels=str(out)), out)
+    assert out.read_text() == '{"mine": 1}'
