@@ -18,6 +18,7 @@ from datamodules import raw
 from datamodules.errors import InputError
 from datamodules.limits import ARRAY_RATIO, check_columns, check_unpacked
 from datamodules.samples import compact
+from datamodules.signatures import check_is_data
 from datamodules.stored_rows import Features, StoredRows
 
 _MAPPED_FROM = 2**28
@@ -125,9 +126,18 @@ def _header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
     return (np.lib.format.read_array_header_1_0 if first else np.lib.format.read_array_header_2_0)(stream)
 
 
+def _is_zip(file: Path) -> bool:
+    """`zipfile` looks at the end alone, and so accepts a tar archive whose last member is an .npz."""
+    if not zipfile.is_zipfile(file):
+        return False
+    with file.open("rb") as stream:
+        return stream.read(2) == b"PK"
+
+
 @contextmanager
 def _opened(file: Path) -> Iterator[Any]:
-    if not zipfile.is_zipfile(file):
+    if not _is_zip(file):
+        check_is_data(file)
         raise InputError(f"{file} is not an .npz archive, or is cut short. Save it with numpy.savez.")
     try:
         with np.load(file, allow_pickle=False) as archive:

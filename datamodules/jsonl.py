@@ -11,6 +11,7 @@ from xopen import xopen
 
 from datamodules.errors import InputError
 from datamodules.limits import MOST_RECORD, check_unpacked
+from datamodules.signatures import check_is_data
 from datamodules.workers import in_workers
 
 _BATCH_BYTES = 2**21
@@ -22,6 +23,7 @@ class _BadLine(Exception):
 
 def map_lines(file: Path, kind: type, work: Callable[[list[Any]], Any], jobs: int | None = None) -> Iterator[Any]:
     """`work` of each batch of lines, in order. A line is decoded as `kind`, and blank ones are skipped."""
+    check_is_data(file)
     lines = 0
     try:
         for count, made in in_workers(partial(_decode, file, kind, work), _batches(file), jobs):

@@ -21,6 +21,7 @@ class FeatureSpace:
     """What the columns mean, and whether a cell may be missing (NaN). A saved model records it.
 
     `transform` is set once the features are transformed: the key's fingerprint, the settings and the width before.
+    `strays` says that a cell which is no number, in a column of numbers, is read as missing.
     `texts` has, for each column of text in a table, those of `columns` that flag its values.
     """
 
@@ -30,6 +31,7 @@ class FeatureSpace:
     gaps: bool = False
     transform: dict[str, Any] | None = None
     texts: dict[str, list[str]] | None = None
+    strays: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """What `malfit.load` returns."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -43,6 +43,7 @@ class Model:
     def predict_proba(self, features: ArrayLike | StoredRows, transformed: bool = False) -> np.ndarray:
         """Rows x classes probabilities for rows x columns features, in the training data's column order.
 
+        The columns of a pandas, Polars or Arrow table are found by name, as those of a file are.
         A model of transformed features transforms the rows with its key, unless they are `transformed` already.
         """
         return self._by_block(self.classifier, features, transformed, np.dtype((np.float32, self.classes.shape)))
@@ -65,11 +66,21 @@ class Model:
         row: np.dtype,
     ) -> np.ndarray:
         """Small results that were kept would pin the freed memory of each block's large temporaries."""
-        rows, done = features if isinstance(features, StoredRows) else np.asarray(features), 0
+        rows, done = self._rows(features, transformed), 0
         results = np.empty(rows.shape[:1], row)
         for block in self.scaled(rows, transformed):
             results[done : (done := done + len(block))] = work(block)
         return results
+
+    def _rows(self, features: ArrayLike | StoredRows, transformed: bool) -> np.ndarray | StoredRows:
+        if not hasattr(features, "columns"):
+            return features if isinstance(features, StoredRows) else np.asarray(features)
+        from datamodules.tables.frames import frame_rows
+
+        if transformed and self.features.transform:  # Its columns are no longer those that have the names.
+            return frame_rows(features, replace(self.features, columns=None), None)
+        transform = self.needed_transform()
+        return frame_rows(features, self.features, transform.keyed_name if transform else None)
 
     def scaled(self, features: ArrayLike | StoredRows, transformed: bool = False) -> Iterator[np.ndarray]:
         """The rows as the classifier takes them, a block at a time."""
@@ -78,7 +89,7 @@ class Model:
             raise InputError(
                 "This model's transform needs the names of imports: give records or files to malfit.predict."
             )
-        rows = features if isinstance(features, StoredRows) else np.asarray(features)
+        rows = self._rows(features, transformed)
         if rows.shape[1:] != (width := transform.width if transform else len(self.scaler.used),):
             raise InputError(
                 f"This model takes rows of {width} {self.features.name} features, but the input has shape {rows.shape}."

@@ -18,6 +18,7 @@ from datamodules.features.inputs import Status, as_text, list_inputs
 from datamodules.features.raw_files import read_raw
 from datamodules.files import feature_file_kind
 from datamodules.samples import FeatureSpace
+from datamodules.signatures import check_is_data
 from datamodules.stored_rows import Features
 from lightning_modules.model import Model
 from malfit.extracting import without_outputs
@@ -49,11 +50,12 @@ def with_numbers(prefix: str, first: int, count: int) -> pa.Array:
 
 @dataclass(frozen=True)
 class Reader:
-    """`id` is the column that names a table's rows."""
+    """`id` is the column that names a table's rows, and `sheet` a workbook's sheet."""
 
     model: Model
     jobs: int | None = None
     id: str | None = None
+    sheet: str | None = None
 
     def batches(self, paths: Sequence[str | Path], out: Path | None = None) -> Iterator[Batch]:
         """`out` and its drafts are no samples, if they lie among them."""
@@ -80,6 +82,8 @@ class Reader:
             yield from vectors(files, name, self.jobs, None, rename)
             return
         if name not in raw.RAW:
+            if len(files) == 1 and Path(files[0]).is_file():
+                check_is_data(Path(files[0]))
             raise InputError(
                 f"This model was trained on {name} features, which cannot be made from executables. Give it a file of "
                 "those features. If they are EMBER's, train with data.features=ember_v2."
@@ -140,7 +144,7 @@ class Reader:
         known = read_arrays(file, [], optional=["features", "path", "sha256", "status"])
         if "features" in known:
             self._check_features(file, str(known.pop("features")))
-        features = read_matrix(file, "X", "X_test", is_raw=self.model.scaler.is_raw)
+        features = read_matrix(file, "X", "X_test", "X_train", is_raw=self.model.scaler.is_raw)
         texts = {key: own.astype(str).tolist() for key, own in known.items() if own.shape == (len(features),)}
         if "path" in texts:
             texts["path"] = list(map(as_text, texts["path"]))
@@ -160,6 +164,6 @@ class Reader:
     def _of_table(self, file: Path) -> Iterator[Batch]:
         from malfit.table_rows import read_rows
 
-        batch = self._rows(file, *read_rows(file, self.model, self.id))
-        read = pc.not_equal(batch.status, Status.EMPTY.value).to_numpy(zero_copy_only=False)
+        batch = self._rows(file, *read_rows(file, self.model, self.id, self.sheet))
+        read = pc.equal(batch.status, Status.OK.value).to_numpy(zero_copy_only=False)
         yield batch if read.all() else replace(batch, read=read, features=batch.features[read])

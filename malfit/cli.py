@@ -5,14 +5,17 @@ import sys
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
+from importlib.machinery import ModuleSpec
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from datamodules.errors import InputError
 from datamodules.inert import printable_lines
 from datamodules.memory import reuse_freed_memory
 from datamodules.process import as_program
 from malfit.month.commands import add_steps
+
+_SHEET = "a workbook's sheet (default: the visible one with the most cells)"
 
 
 def main() -> None:
@@ -25,6 +28,7 @@ def main() -> None:
         return
     command = parse(sys.argv[1:])
     reuse_freed_memory()
+    sys.meta_path.insert(0, _WithoutPandas())
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     with as_program():
         try:
@@ -67,6 +71,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     predict.add_argument("--key", type=Path, help="the key of a model that was trained on transformed features")
     predict.add_argument("--id", metavar="COLUMN", help="a table's column of ids, which become the paths")
+    predict.add_argument("--sheet", default=argparse.SUPPRESS, help=_SHEET)
     about = "answer (unknown) for samples unlike any trained on, and for this share of known ones, such as 0.05"
     predict.add_argument("--unknown-rate", type=float, metavar="RATE", help=about)
 
@@ -111,11 +116,30 @@ def _add_source(parser: argparse.ArgumentParser) -> None:
         "--text", action="append", metavar="COLUMN", help="a column of categories that look like numbers"
     )
     parser.add_argument("--drop", action="append", metavar="COLUMN", help="another column that is no feature")
+    parser.add_argument("--sheet", help=_SHEET)
+    about = "whether a table's first row names its columns, where its cells do not tell"
+    parser.add_argument("--header", action=argparse.BooleanOptionalAction, help=about)
+    about = "what to do with cells that are no numbers, in a column of numbers (default: refuse)"
+    parser.add_argument("--stray-cells", choices=["refuse", "missing"], default="refuse", help=about)
+    about = "a cell that means no label, in place of the usual ones such as #N/A and null"
+    parser.add_argument("--no-label", action="append", metavar="TEXT", help=about)
     parser.add_argument("--labels", metavar="TABLE", help="labels by id, for a table's rows or a folder's files")
     parser.add_argument(
         "--features", help="of a folder: ember_v2 (default), morse_1024, bytes, or for images rgb or grey"
     )
     parser.add_argument("--size", type=_positive, help="bytes taken of each file (2000000), or an image's side (224)")
+
+
+class _WithoutPandas:
+    """Arrow and LightGBM import pandas if it is installed, which doubles a short command's time. None uses it."""
+
+    def find_spec(self, name: str, *_: object, **__: object) -> ModuleSpec | None:
+        return ModuleSpec(name, cast(Any, self)) if name == "pandas" else None
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        raise ModuleNotFoundError("The malfit command does not load pandas.", name=spec.name)
+
+    exec_module = create_module
 
 
 class _Version(argparse.Action):

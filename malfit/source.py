@@ -12,6 +12,7 @@ from datamodules.archives import read_arrays, read_matrix
 from datamodules.errors import InputError
 from datamodules.files import feature_file_kind
 from datamodules.samples import FeatureSpace, Samples
+from datamodules.signatures import check_is_data
 from datamodules.sources import npz, table
 from datamodules.text_columns import one_hot
 
@@ -35,6 +36,10 @@ class Source:
     text: list[str] | None = None
     families: str | None = None
     keep: list[str] | None = None
+    sheet: str | None = None
+    header: bool | None = None
+    stray_cells: str = "refuse"
+    no_label: list[str] | None = None
 
     def read(self, rename: "Renamer | None" = None, like: table.Layout | None = None) -> Samples:
         """`rename` is done to EMBER records. A table is read `like` a shared set, if one is given."""
@@ -59,8 +64,21 @@ class Source:
         if kind == "npz":
             return self._of_archive(self.input)
         if not kind:
+            check_is_data(self.input)
             raise InputError(f"{path} must be an .npz, a table, EMBER's .jsonl, or a folder of executables or images.")
-        keys = "id", "time", "drop", "labels", "text", "date_order", "families"
+        keys = (
+            "id",
+            "time",
+            "drop",
+            "labels",
+            "text",
+            "date_order",
+            "families",
+            "sheet",
+            "header",
+            "stray_cells",
+            "no_label",
+        )
         options = {key: getattr(self, key) for key in keys}
         protocol = "given" if self.time is None else "months"
         return one_hot(table.read(path, self.label, usual_labels=True, protocol=protocol, like=like, **options))[0]

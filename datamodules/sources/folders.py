@@ -3,6 +3,7 @@
 import logging
 import os
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from datamodules.files import existing_file
 from datamodules.folding import id_key
 from datamodules.labels import as_labels
 from datamodules.samples import FeatureSpace, Samples
+from datamodules.sources.table import label_reader
 from datamodules.stored_rows import Features
 from datamodules.tables import Table
 from datamodules.tables.joining import ID_COLUMNS, by_id
@@ -21,20 +23,24 @@ log = logging.getLogger(__name__)
 
 
 class LabelledFolder:
-    """The arguments are the `data.*` settings of the same names.
+    """The arguments are the `data.*` settings of the same names. `released` reads labels as malfit 0.2 did.
 
     Attributes:
         files: Those to read, in name order.
     """
 
-    def __init__(self, path: str | None, labels: str | None, label: str | None, id: str | None) -> None:
+    def __init__(
+        self, path: str | None, labels: str | None, label: str | None, id: str | None, released: bool = False
+    ) -> None:
         if path is None or not (folder := Path(str(path)).expanduser()).is_dir():
             raise InputError(f"data.path={path} must be a folder.")
-        self.folder, self.table = folder, None if labels is None else Table(existing_file("data.labels", labels))
-        self.answers = _answers(self.table, label, id) if self.table else None
+        self.folder = folder
+        self.table = None if labels is None else Table(existing_file("data.labels", labels), header=released or None)
         files = list_inputs(sorted(entry for entry in folder.iterdir() if self.table or entry.is_dir()))
         hidden = {file for file in files if not self.table and f"{os.sep}." in os.sep + os.path.relpath(file, folder)}
         self.files = [file for file in files if file not in hidden]
+        classes = Table.names if released else label_reader(len(self.files))
+        self.answers = _answers(self.table, label, id, classes) if self.table else None
         if not self.files:
             raise InputError(
                 f"{folder} has no subfolders with files. Make one for each class, or give a table of labels."
@@ -46,7 +52,7 @@ class LabelledFolder:
         """`features` has a row for each file with a hash. Its id is its path. Copies are one row."""
         log.info("Files by status: %s", ", ".join(f"{n} {status}" for status, n in Counter(statuses.tolist()).items()))
         paths = [as_text(os.path.relpath(file, self.folder)).replace(os.sep, "/") for file in self.files]
-        ids, hashes = np.array(paths)[hashes != ""], hashes[hashes != ""]
+        ids, hashes = np.array(paths, "T")[hashes != ""], hashes[hashes != ""]
         if self.table and self.answers is not None:
             if not ((names := _matched(self.answers, ids, hashes)) != "").any():
                 raise InputError(f"No row of {self.table.file} names a file in {self.folder} by SHA-256, path or name.")
@@ -63,9 +69,11 @@ class LabelledFolder:
         return Samples(space, features, labels, ids).take(np.array(list(first.values()), int))
 
 
-def _answers(table: Table, label: str | None, id: str | None) -> dict[str, str]:
+def _answers(
+    table: Table, label: str | None, id: str | None, classes: Callable[[Table, str], np.ndarray]
+) -> dict[str, str]:
     key = table.choose("data.id", id, ID_COLUMNS)
-    return by_id(table, key, table.names(table.choose("data.label", label, ["label", "family"])))
+    return by_id(table, key, classes(table, table.choose("data.label", label, ["label", "family"])))
 
 
 def _matched(answers: dict[str, str], ids: np.ndarray, hashes: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
-"""NumPy archives: `X_train y_train X_test y_test`, or `X y` with no split, and beside those any of `_TEXTS`."""
+"""NumPy archives: `X_train y_train X_test y_test`; or `X y` or `X_train y_train`, with any of `_TEXTS`."""
 
+import logging
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,27 +10,38 @@ import numpy as np
 from datamodules.archives import read_arrays, read_matrix
 from datamodules.errors import InputError
 from datamodules.files import existing_file
+from datamodules.labels import class_names, numbered
 from datamodules.raw import RAW
 from datamodules.samples import FeatureSpace, Samples
 from datamodules.sharing.description import Description
+
+log = logging.getLogger(__name__)
 
 _SPLIT = ("X_train", "y_train", "X_test", "y_test")
 _TEXTS = {"sha256": "ids", "ids": "ids", "families": "families", "months": "months"}
 
 
 def read(
-    path: str | None, clean_path: str | None = None, features: str | None = None, unlabelled: bool = False
+    path: str | None,
+    clean_path: str | None = None,
+    features: str | None = None,
+    unlabelled: bool = False,
+    released: bool = False,
 ) -> Samples:
     """Read `path`. `clean_path` may name an archive whose `y_train` holds the true training labels.
 
-    `features` names the feature set, as does an array of that key. `unlabelled` keeps such rows.
+    `features` names the feature set, as does an array of that key. `unlabelled` keeps such rows, and every
+    label as it is written. `released` gives the labels that malfit 0.2 read.
     """
     file = existing_file("data.path", path)
-    arrays = read_arrays(file, _SPLIT, ("X", "y"), optional=[*_TEXTS, "features"], unread=["X", "X_train", "X_test"])
+    layouts = _SPLIT, ("X", "y"), _SPLIT[:2]
+    arrays = read_arrays(file, *layouts, optional=[*_TEXTS, "features"], unread=["X", "X_train", "X_test"])
     shared = Description.read(file)
     space = shared.space if shared else FeatureSpace(str(features or arrays.get("features", "npz")))
-    if "y" in arrays:
-        train, test = _samples(file, space, arrays, "X", "y"), None
+    if "y_test" not in arrays:
+        train, test = _samples(file, space, arrays, *(("X", "y") if "y" in arrays else ("X_train", "y_train"))), None
+        if "y" not in arrays:
+            log.warning("%s lacks X_test or y_test, so the test rows are taken from X_train.", file)
         for key in filter(arrays.__contains__, _TEXTS):
             texts: dict[str, Any] = {_TEXTS[key]: _texts(arrays[key], f"{file}: {key}", len(train.labels))}
             train = replace(train, **texts)
@@ -49,9 +61,32 @@ def read(
         clean = _labels(read_arrays(clean_file, ["y_train"])["y_train"], where, len(train.labels))
         _check_same_kind(where, clean, train.labels)
         train = replace(train, clean_labels=clean)
-    return (
-        replace(train, test=test) if unlabelled else replace(train, test=test).labelled(signs="features" not in arrays)
+    samples = replace(train, test=test)
+    if unlabelled:
+        return samples
+    return (samples if released else _with_class_names(samples)).labelled(signs="features" not in arrays)
+
+
+def _with_class_names(samples: Samples) -> Samples:
+    """All labels are read together, so that a name means the same on both sides. A missing clean label agrees."""
+    if samples.families is not None:
+        samples = replace(samples, families=_meant(samples.families))
+    if samples.labels.dtype.kind != "U":
+        return samples
+    test, none = samples.test, samples.labels[:0]
+    parts = (
+        samples.labels,
+        test.labels if test else none,
+        none if samples.clean_labels is None else samples.clean_labels,
     )
+    given, tested, clean = np.split(_meant(np.concatenate(parts)), np.cumsum([len(part) for part in parts[:2]]))
+    true = None if samples.clean_labels is None else np.where(clean == "", given, clean)
+    return replace(samples, labels=given, clean_labels=true, test=test and replace(test, labels=tested))
+
+
+def _meant(names: np.ndarray) -> np.ndarray:
+    spellings, numbers = numbered(names)
+    return np.array(class_names(spellings.tolist()), str)[numbers]
 
 
 def _samples(file: Path, space: FeatureSpace, arrays: dict[str, np.ndarray], x: str, y: str) -> Samples:

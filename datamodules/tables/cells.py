@@ -8,11 +8,14 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from datamodules.labels import MISSING
+
 log = logging.getLogger(__name__)
 
 TOP_ROWS = 40
 UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_0__")  # What pandas and R call a row index or a column with no name.
 _NUMBER_OR_HASH = re.compile(r"-?\d[\d.,]*|[0-9a-fA-F]{32,}")
+_DATUM = re.compile(r"(?i)[-+]?\.?\d[\d.,]*(e[-+]?\d+)?|0x[0-9a-f]+|[0-9a-f]{32,}|true|false")
 
 
 @dataclass(frozen=True)
@@ -23,19 +26,25 @@ class Cells:
         most_rows: No fewer than it has, and 0 if it has none.
         tiles: Given names, the number of a first row and some of those columns from there on, until all are given.
         doubtful_points: Whether it is saved as where a point marks thousands.
+        has_header: If not, the columns are named by their numbers, from 0.
     """
 
     columns: list[str]
     most_rows: int
     tiles: Callable[[Sequence[str]], Iterator[tuple[int, pa.Table]]]
     doubtful_points: bool = False
+    has_header: bool = True
 
 
 EMPTY = Cells([], 0, lambda _: iter(()))
 
 
-def find_header(file: Path, top: Sequence[Sequence[str]], width: int) -> tuple[int, dict[int, str]]:
-    """Among a file's first rows, the header's number; and by their places the names of the columns in use.
+def find_header(
+    file: Path, top: Sequence[Sequence[str]], width: int, has_header: bool | None
+) -> tuple[int, dict[int, str], bool]:
+    """Among a file's first rows, the header's number; by place the names of the columns in use; and `has_header`.
+
+    If that row is data, the names are numbers. Unless `has_header` is given, the cells tell.
 
     A title has fewer cells than the usual `width`, or fills no more than half of them. But such a row is the header
     if it stands over data, with notes in columns that it does not name.
@@ -46,8 +55,29 @@ def find_header(file: Path, top: Sequence[Sequence[str]], width: int) -> tuple[i
     if header:
         log.info("%s: the %d rows above the header are taken for a title.", file, header)
     used = {place for row in top[header:] for place, cell in enumerate(row) if cell.strip()}
+    if has_header is False or (has_header is None and _is_data(top[header], top[header + 1 :])):
+        return header, {place: str(place) for place in range(max(used, default=0) + 1)}, False
     names = {place: cell.strip() for place, cell in enumerate(top[header])}
-    return header, {place: names.get(place) or (f"Unnamed: {place}" if place else "") for place in sorted(used)}
+    return header, {place: names.get(place) or (f"Unnamed: {place}" if place else "") for place in sorted(used)}, True
+
+
+def _is_data(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    """Whether no word stands over a column of numbers, and the row's numbers are unlike those that name columns."""
+    numbers, words, recurs = [], 0, False
+    for place, cell in enumerate(map(str.strip, row)):
+        if _DATUM.fullmatch(cell):
+            numbers.append(cell)
+        elif cell.lower() not in MISSING:
+            under = [own[place].strip() for own in below if place < len(own) and own != row]
+            under = [own for own in under if own.lower() not in MISSING]
+            if 2 * sum(map(bool, map(_DATUM.fullmatch, under))) > len(under):
+                return False
+            words, recurs = words + 1, recurs or cell in under
+    if not numbers or numbers[:4] in (list("0123"), list("1234")):
+        return False
+    if len(set(numbers)) < len(numbers) or not all(number.isdecimal() and len(number) < 10 for number in numbers):
+        return True
+    return recurs or (not words and numbers != sorted(numbers, key=int))
 
 
 def _heads(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:

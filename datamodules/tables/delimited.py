@@ -1,4 +1,4 @@
-"""CSV and TSV. Arrow parses them a block of lines at a time, so the text is never in memory whole."""
+"""CSV, TSV and text with spaces between the cells. Arrow parses a block of lines at a time, never the whole."""
 
 import csv
 import io
@@ -27,28 +27,41 @@ _TOP_LINES = 100_000
 _BLOCK, _BLOCK_PER_COLUMN = 2**21, 500
 
 
-def read(file: Path) -> Cells:
+def read(file: Path, has_header: bool | None) -> Cells:
     """Every cell is text. The separator is the one that gives most of the first lines the same number of cells."""
     lines = _count_lines(file)
     with _text(file) as stream:
         top = list(
             islice((line for line in islice(stream, _TOP_LINES) if line.strip(f'{_SEPARATORS}" \n\xa0')), TOP_ROWS)
         )
-    if len(top) < 2:
+    if not top:
         return EMPTY
     check_columns(file, 1 + max(min(line.count(mark) for line in top[-2:]) for mark in _SEPARATORS))
     csv.field_size_limit(max(csv.field_size_limit(), TOP_ROWS * MOST_LINE))
-    (_, width), separator = max(((_agreement(top, mark), mark) for mark in _SEPARATORS), key=lambda own: own[0])
+    (count, width), separator = max(((_agreement(top, mark), mark) for mark in _SEPARATORS), key=lambda own: own[0])
+    if 2 * count < len(top) and (spaced := _agreement(top, " "))[0] > 2 * count:
+        width, separator = spaced[1], " "
     reader = csv.reader(top, delimiter=separator, skipinitialspace=True)
     rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
-    header, names = find_header(file, rows, width)
+    if has_header is not False and _has_row_names(top, rows):
+        rows, width = (["", *rows[0]], *rows[1:]), len(rows[1])
+    header, names, has_header = find_header(file, rows, width, has_header)
     if any(rows[header][width:]) or any(any(row[len(rows[header]) :]) for row in rows[header:] if len(row) == width):
         width = len(rows[header])  # The rows that differ are refused.
     check_columns(file, width)
     places = {name: str(place) for place, name in names.items() if place < width}
-    tiles = partial(_tiles, file, top[: ends[header]], separator, width, places)
+    tiles = partial(_tiles, file, top[: (0, *ends)[header + has_header]], separator, width, places)
     columns = [name for place, name in names.items() if place < width]
-    return Cells(columns, lines * (header + 1 < len(rows)), tiles, doubtful_points=separator == ";")
+    return Cells(columns, lines * (header + has_header < len(rows)), tiles, separator == ";", has_header)
+
+
+def _has_row_names(lines: Sequence[str], rows: Sequence[Sequence[str]]) -> bool:
+    """R's `write.table` begins each row with its number or its quoted name, and gives that column no heading."""
+    if {len(row) for row in rows[1:]} != {len(rows[0]) + 1} or not any(row[-1].strip() for row in rows[1:]):
+        return False
+    names = [row[0] for row in rows[1:]]
+    is_quoted = all(line.startswith('"') for line in lines) and lines[1].count('"') < 2 * len(rows[1])
+    return len(set(names)) == len(names) and (is_quoted or names == [str(n + 1) for n in range(len(names))])
 
 
 def _count_lines(file: Path) -> int:
@@ -130,8 +143,11 @@ def _blocks(stream: IO[str], size: int) -> Iterator[str]:
 
 
 def _unspaced(block: str, separator: str) -> str:
-    """Arrow takes a quote after a space for part of the cell, so such a block is written anew without the spaces."""
-    if " " not in block or ' "' not in block or not re.search(rf'[\n{separator}] +"', f"\n{block}"):
+    """Arrow takes a quote after a space for text, and two spaces for two separators. Such a block is written anew."""
+    if separator == " ":
+        if "  " not in block and "\n " not in f"\n{block}":
+            return block
+    elif " " not in block or ' "' not in block or not re.search(rf'[\n{separator}] +"', f"\n{block}"):
         return block
     rows = csv.reader(io.StringIO(block), delimiter=separator, skipinitialspace=True)
     csv.writer(text := io.StringIO(), delimiter=separator, lineterminator="\n").writerows(rows)

@@ -6,71 +6,126 @@ from collections.abc import Callable, Collection, Sequence
 from itertools import compress
 
 import numpy as np
+import pyarrow as pa
 
 from datamodules.errors import InputError
 from datamodules.folding import class_key
-from datamodules.labels import OTHER, whole_number
+from datamodules.labels import MISSING, OTHER, whole_number
 from datamodules.limits import check_columns
 from datamodules.samples import FeatureSpace, Samples, compact, row_blocks
-from datamodules.tables.numbers import MISSING
+from datamodules.tables import faults
+from datamodules.tables.numbers import CellError, Numbers
 from datamodules.tables.table import Table
+from datamodules.tables.totals import total_cells, total_rows
 from datamodules.text_columns import MOST_VALUES, flag_name
 
 _LEAST_IDS = 20
 _BLANK = ("", "?")
 # Also numbers with marks or units, versions and dates: as text they would lose their order.
 _NUMBER_LIKE = re.compile(r"\W{0,2}\d[\d\W]*([et][\d\W]+z?)?\s*([kmgt]?i?b|[ap]m|utc)?|0x[0-9a-f]+|true|false")
-_ADVICE = (
-    " If it is no feature, leave it out with 'data.drop=[NAME]', data.id=NAME or data.time=NAME."
-    " If it holds categories, say so with 'data.text=[NAME]'."
-    " For audit and share these are --drop, --id, --time and --text."
-)
 
 
 class IdColumns(InputError):
-    """Columns of text in which nearly every row has a value of its own."""
+    """All that is wrong are `columns` of text in which nearly every row has a value of its own."""
 
-    columns: Sequence[str] = ()
+    def __init__(self, message: str, columns: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.columns = columns
 
 
-def learn(table: Table, names: Sequence[str], text: Collection[str] = ()) -> Samples:
+def totals_error(table: Table, row: int, column: str) -> InputError:
+    return InputError(
+        f"Row {row} of {table.file} (counted from 0), {table.cells(column)[row].as_py()!r}, looks like totals. "
+        "Delete it, or if it is a sample, move it."
+    )
+
+
+def learn(table: Table, names: Sequence[str], text: Collection[str], strays: bool, advice: faults.Advice) -> Samples:
     """These columns as rows that have no labels yet: numbers in the file's order, and the columns of text.
 
-    Beside those in `text`, a column is text if words outnumber its numbers. So a typo is refused.
+    Beside those in `text`, a column is text if words outnumber its numbers. So a typo is refused, or with `strays`
+    read as missing.
     """
     plain = [name for name in names if name not in text]
     table.expect(text)
-    found = table.fill({name: place for place, name in enumerate(plain)}, len(plain))
+    found = table.fill({name: place for place, name in enumerate(plain)}, len(plain), strays)
     table.expect(found.words)
-    values = {name: _values(table, name) for name in names if name in text or name in found.words}
-    values = {name: own for name, own in values.items() if name in text or _mostly_words(own)}
-    table.check_numbers(found, list(values), _ADVICE)
-    if ids := [name for name, own in values.items() if name not in text and _all_differ(own)]:
-        error = IdColumns(f"{table.file}: column {ids[0]!r} has another value in nearly every row, as an id.{_ADVICE}")
-        error.columns = ids
-        raise error
+    values, drop, ids = {}, {}, []
+    for name in (name for name in names if name in text or name in found.words):
+        try:
+            own = _values(table, name)
+        except CellError as error:
+            drop[name] = str(error).removeprefix(f"{table.file}: ")
+            continue
+        if name not in text and not _mostly_words(own):
+            if cause := faults.unusable(name, own, found, advice):
+                drop[name] = cause
+            elif len(totals := total_cells(pa.chunked_array([table.cells(name)]))):
+                raise totals_error(table, int(totals[-1]), name)
+        elif name not in text and _all_differ(own):
+            drop[name] = faults.id_fault(name, advice)
+            ids.append(name)
+        else:
+            values[name] = own
+    causes, counts = found.stray_cells({*values, *drop})
+    refused, marks = [] if strays else list(causes.values()), list(found.doubtful_marks({*values, *drop}))
+    if drop or refused or marks:
+        message = faults.refusal(table.file, drop, refused, marks, advice)
+        raise InputError(message) if refused or marks or len(drop) > len(ids) else IdColumns(message, ids)
+    faults.report_strays(table.file, counts)
     kept = [place for place, name in enumerate(plain) if name not in values]
     columns, matrix = [plain[place] for place in kept], found.matrix
     check_columns(table.file, len(columns) + sum(min(len(own), MOST_VALUES) for own in values.values()))
     matrix = compact(matrix if len(kept) == len(plain) else matrix.take(kept, 1), str(table.file), columns, gaps=True)
     rows, texts = np.arange(len(matrix)), {name: sorted(own) for name, own in values.items()}
     codes = np.stack([_codes(table, name, own) for name, own in texts.items()], 1) if texts else None
-    space = FeatureSpace("table", columns, gaps=True)
+    space = FeatureSpace("table", columns, gaps=True, strays=strays)
     return Samples(space, matrix, rows, rows, text_values=texts or None, text_codes=codes)
 
 
 def matched(table: Table, space: FeatureSpace, keyed: Callable[[str], str] | None = None) -> np.ndarray:
     """The features of `space`, found by name. `keyed` made its names, if any did."""
-    assert space.columns is not None
     own = _own_names(table, space, keyed)
+    return _checked(table, space, _filled(table, space, own), own, keyed)
+
+
+def matched_with_totals(
+    table: Table, space: FeatureSpace, keyed: Callable[[str], str] | None
+) -> tuple[np.ndarray, list[int]]:
+    """As `matched`, and the rows of totals, whose features mean nothing."""
+    own = _own_names(table, space, keyed)
+    numeric = {own[name] for name in space.columns or () if name in own}
+    table.watch(beside=numeric)
+    found = _filled(table, space, own)
+    if found.words:
+        table.watch(found.words)
+        table.fill({}, 0)
+    if totals := total_rows(table.total_words, numeric, found.matrix):
+        found = _filled(table, space, own, totals)
+    return _checked(table, space, found, own, keyed), totals
+
+
+def _filled(table: Table, space: FeatureSpace, own: dict[str, str], skip: Sequence[int] = ()) -> Numbers:
+    assert space.columns is not None
     table.expect(own[name] for name in space.texts or ())
     places = {own[name]: place for place, name in enumerate(space.columns) if name in own}
     if len(places) + len(space.texts or ()) < len(own):
         raise InputError(f"{table.file} has one column for several features whose names differ only in letter case.")
-    found = table.fill(places, len(space.columns))
-    table.check_numbers(found)
+    return table.fill(places, len(space.columns), space.strays, skip)
+
+
+def _checked(
+    table: Table, space: FeatureSpace, found: Numbers, own: dict[str, str], keyed: Callable[[str], str] | None
+) -> np.ndarray:
+    causes, counts = found.stray_cells()
+    if refused := [*(() if space.strays else causes.values()), *found.doubtful_marks()]:
+        advice = (
+            " Write numbers as 1234.5, or clear the cells. A model trained with data.stray_cells=missing takes them."
+        )
+        raise InputError(faults.listed(table.file, refused) + advice * bool(causes and not space.strays))
+    faults.report_strays(table.file, counts)
     _set_flags(table, found.matrix, space, own, keyed)
-    return compact(found.matrix, str(table.file), [own.get(name, name) for name in space.columns], space.gaps)
+    return compact(found.matrix, str(table.file), [own.get(name, name) for name in space.columns or ()], space.gaps)
 
 
 def blanks(
@@ -104,8 +159,11 @@ def _own_names(table: Table, space: FeatureSpace, keyed: Callable[[str], str] | 
     wanted = source_columns(space)
     by_key = {keyed(name): name for name in table.columns} if keyed else {}
     if keyed and (missing := len(set(wanted) - by_key.keys())):
-        raise InputError(f"{table.file} lacks {missing} of the {len(wanted)} columns that are needed.")
-    return {name: by_key[name] if keyed else table.column(name) for name in wanted}
+        raise InputError(
+            f"{table.file} lacks {missing} of the {len(wanted)} columns that are needed. "
+            "The model knows their names only as keyed hashes, so compare it with the table that was trained on."
+        )
+    return dict(zip(wanted, map(by_key.__getitem__, wanted) if keyed else table.find(wanted), strict=True))
 
 
 def _set_flags(

@@ -1,6 +1,7 @@
 """Cells as numbers. Many columns are converted in one call, so a wide table costs no more per cell than a long one."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 
@@ -9,10 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from datamodules.errors import InputError
+from datamodules.labels import MISSING
 from datamodules.limits import MOST_NAME
-from datamodules.samples import is_binary
+from datamodules.samples import is_binary, row_blocks
 
-MISSING = ["", "?", "na", "n/a", "#n/a", "nan", "null", "none"]
 _CELLS_AT_ONCE = 2**17
 # How a cell may be written. `grouped` is a number whose comma could mark either thousands or decimals.
 _FORMS = {
@@ -32,31 +33,44 @@ _SIGNS = ("word", "comma", "grouped", "point")
 _POINT_SIGNS = ("decimal", "small", "large")
 
 
+class CellError(InputError):
+    """A column cannot be read as text."""
+
+
 def as_text(cells: pa.ChunkedArray, where: str) -> pa.ChunkedArray:
     """Trimmed, with "" for an empty cell."""
     try:
         distinct = pa.chunked_array([chunk.dictionary for chunk in cells.chunks]) if _is_coded(cells) else cells
         if (pc.max(pc.binary_length(distinct.cast(pa.string()))).as_py() or 0) > MOST_NAME:
-            raise InputError(f"{where} has a cell of over {MOST_NAME:,} bytes, the limit for text. Leave it out.")
+            raise CellError(f"{where} has a cell of over {MOST_NAME:,} bytes, the limit for text. Leave it out.")
         return pc.fill_null(pc.utf8_trim_whitespace(cells.cast(pa.string())), "")
     except pa.ArrowException as error:
-        raise InputError(f"{where} holds neither numbers nor text: {error}") from error
+        raise CellError(f"{where} holds neither numbers nor text: {error}") from error
 
 
 class Numbers:
     """Fills a matrix tile by tile: as uint8 while all is 0/1, and then as float32. A missing cell is NaN.
 
-    `places` has the columns to fill. The others stay 0, and so does a cell that holds a word.
+    `places` has the columns to fill. The others stay 0, and so does a cell that holds a word, unless `strays` makes
+    it NaN. Text in the rows `skip` is not read.
     `thousands` are marks to leave out of numbers. The attribute has those that a cell has shown to be such.
     With `doubtful_points`, 1.234 beside 987 needs another cell to show that points are decimal.
     """
 
     def __init__(
-        self, file: Path, places: dict[str, int], shape: tuple[int, int], thousands: str, doubtful_points: bool
+        self,
+        file: Path,
+        places: dict[str, int],
+        shape: tuple[int, int],
+        thousands: str,
+        doubtful_points: bool,
+        strays: bool,
+        skip: Sequence[int],
     ) -> None:
         self.file, self.places, self.matrix = file, places, np.zeros(shape, np.uint8)
         self._rows, self._thousands, self._doubtful_points = 0, thousands, doubtful_points
-        self.thousands = ""
+        self._strays, self._skip = strays, skip
+        self.thousands, self.word_counts = "", Counter[str]()
         self._seen: dict[str, dict[str, tuple[int, str]]] = {sign: {} for sign in _SIGNS + _POINT_SIGNS}
 
     @property
@@ -78,27 +92,52 @@ class Numbers:
                 in_order = places == list(range(places[0], places[-1] + 1))
                 self.matrix[first:end, slice(places[0], places[-1] + 1) if in_order else places] = values.T
 
-    def check_marks(self, text: Sequence[str] = ()) -> None:
-        """Refuse commas and points that could mark thousands, in the columns that are not `text`."""
+    def describe(self, name: str) -> str:
+        """A sentence on a column's cells that are no numbers."""
+        (row, cell), more = self.words[name], self.word_counts[name] - 1
+        others = f", and {more:,} more such cells" * bool(more)
+        return f"column {name!r} must hold numbers, and has {cell[:60]!r} in row {row} (counted from 0){others}."
+
+    def stray_cells(self, text: Collection[str] = ()) -> tuple[dict[str, str], Counter[str]]:
+        """For each column but those of `text` that has words or infinite numbers, a sentence and their count.
+
+        With `strays`, the infinite ones become NaN.
+        """
+        causes = {name: self.describe(name) for name in self.words if name not in text}
+        counts, name_at = (
+            Counter({name: self.word_counts[name] for name in causes}),
+            {p: n for n, p in self.places.items()},
+        )
+        for block in row_blocks(self.matrix) if self.matrix.dtype != np.uint8 else ():
+            infinite = np.isinf(self.matrix[block])
+            for place in np.flatnonzero(infinite.any(0)).tolist() if infinite.any() else ():
+                if (name := name_at[place]) not in text:
+                    where = f"row {block.start + infinite[:, place].argmax()}, column {name!r}"
+                    causes.setdefault(name, f"there is inf in {where} (counted from 0), or a number beyond float32.")
+                    counts[name] += int(infinite[:, place].sum())
+                    if self._strays:
+                        self.matrix[block][infinite[:, place], place] = np.nan
+        return causes, counts
+
+    def doubtful_marks(self, text: Collection[str] = ()) -> Iterator[str]:
+        """A sentence on each kind of comma or point that could mark thousands, in the columns that are not `text`."""
         comma, grouped, point = (
             next(((name, cell) for name, (_, cell) in self._seen[sign].items() if name not in text), None)
             for sign in _SIGNS[1:]
         )
         if grouped and not comma:
-            raise InputError(
-                f"{self.file}: in column {grouped[0]!r}, the comma of {grouped[1]} may mark thousands or decimals. "
-                "Write 1234.5."
-            )
+            yield f"in column {grouped[0]!r}, the comma of {grouped[1]} may mark thousands or decimals. Write 1234.5."
         if comma and point:
-            raise InputError(
-                f"{self.file}: column {comma[0]!r} has decimal commas ({comma[1]}), so the points in column "
+            yield (
+                f"column {comma[0]!r} has decimal commas ({comma[1]}), so the points in column "
                 f"{point[0]!r} may mark thousands. Save the file without thousands marks, with one decimal mark."
             )
+            return
         decimal, small, large = (self._seen[sign].keys() - text for sign in _POINT_SIGNS)
         for name, (_, cell) in () if decimal else self._seen["point"].items():
             if name in small and name not in large:
-                raise InputError(
-                    f"{self.file}: in column {name!r}, the point of {cell} may mark thousands or decimals. Save the "
+                yield (
+                    f"in column {name!r}, the point of {cell} may mark thousands or decimals. Save the "
                     "file without thousands marks, or if these are decimals, with commas or tabs between the cells."
                 )
 
@@ -119,6 +158,9 @@ class Numbers:
     def _values(self, first: int, names: Sequence[str], cells: pa.Array) -> np.ndarray:
         if _is_numeric(cells.type):
             return (cells.cast(pa.int8()) if cells.type == pa.bool_() else cells).to_numpy(zero_copy_only=False)
+        if self._skip:
+            skipped = np.isin(first + np.arange(len(cells) // len(names)), self._skip)
+            cells = pc.if_else(np.tile(skipped, len(names)), "0", cells)
         if marks := self._thousands:
             marked = pc.match_substring_regex(cells, rf"^ *[-+]?[1-9]\d{{0,2}}([{marks}]\d{{3}})+([^{marks}\d]\d*)?$")
             cells = pc.if_else(marked, pc.replace_substring_regex(cells, f"[{marks}]", ""), cells)
@@ -133,12 +175,18 @@ class Numbers:
             shown = (own for own, form in _THOUSANDS.items() if _flags(pc.match_substring_regex(words, form)).any())
             self.thousands = self.thousands or next(shown, "")
             numbers = coded.indices.to_numpy()
+            if self._strays:
+                distinct[found["word"]] = np.nan
             values, signs = distinct[numbers], {sign: flags[numbers] for sign, flags in found.items() if flags.any()}
         if self._doubtful_points and self._seen["decimal"].keys() <= self.words.keys():
             decimal = point = _flags(pc.match_substring(cells, "."))
             if point.any():
                 decimal = point & ~_flags(pc.match_substring_regex(cells, r"^\s*[-+]?[1-9]\d{0,2}\.\d{3}\s*$"))
             signs |= {"decimal": decimal, "small": ~point & (abs(values) < 1e3), "large": ~point & (abs(values) >= 1e3)}
+        if "word" in signs:
+            self.word_counts.update(
+                dict(zip(names, signs["word"].reshape(len(names), -1).sum(1).tolist(), strict=True))
+            )
         for sign, flags in signs.items():
             flags = flags.reshape(len(names), -1)
             for column in np.flatnonzero(flags.any(1)).tolist():

@@ -1,7 +1,7 @@
 """A table's columns by name, as text, class names, months or numbers."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
 from io import BytesIO
 from pathlib import Path
 
@@ -13,13 +13,16 @@ from datamodules.csv_files import as_array, unescaped
 from datamodules.errors import InputError
 from datamodules.folding import class_key, folded
 from datamodules.samples import compact
+from datamodules.signatures import check_is_data
 from datamodules.tables import delimited
 from datamodules.tables.cells import UNNAMED, Cells
 from datamodules.tables.dates import PLAIN_TIME, months_of
+from datamodules.tables.faults import listed
 from datamodules.tables.numbers import Numbers, as_text
+from datamodules.tables.totals import total_cells
 from datamodules.tables.unpacking import pieces, reading, unpacked
 
-_HELD_WHOLE = 16
+_HELD_WHOLE, _WATCHED = 16, 8
 
 
 class Table:
@@ -27,21 +30,36 @@ class Table:
 
     Cells stay text until they are asked for as numbers, so a family called `NA` and an id with leading zeros
     survive. The file is read when cells are asked for, and only those are kept: see `expect`.
+
+    Args:
+        sheet: Of a workbook.
+        header: Whether the first row names the columns, where its cells do not tell.
+        cells: Of a table that is in memory, which `file` then only names in messages.
+
+    Attributes:
+        total_words: For each column that was named to `watch`, the rows where it has a word such as `Total`.
     """
 
-    def __init__(self, file: Path) -> None:
+    def __init__(
+        self, file: Path, sheet: object = None, header: bool | None = None, cells: Cells | None = None
+    ) -> None:
         self.file = file
         with reading(file):
-            self._cells = _open(file)
+            self._cells = cells or _open(file, None if sheet is None else str(sheet), header)
+        self.has_header = self._cells.has_header
         self.columns: list[str] = self._cells.columns
         if not self._cells.most_rows:
             raise InputError(f"{file} has no data rows.")
         if twice := [name for name, count in Counter(self.columns).items() if count > 1]:
-            raise InputError(f"{file} has several columns named {twice[0]!r}. Give each its own name.")
+            raise InputError(
+                f"{file} has several columns named {twice[0]!r}. Give each its own name.{self._header_hint()}"
+            )
         self._exact, self._by_folded = set(self.columns), {folded(name): name for name in reversed(self.columns)}
         self._held: dict[str, pa.ChunkedArray] = {}
         self._expected = set[str]()
         self._rows: int | None = None
+        self._watched = set[str]()
+        self.total_words = defaultdict[str, list[int]](list)
 
     @property
     def row_count(self) -> int:
@@ -53,7 +71,9 @@ class Table:
     def choose(self, key: str, given: object, usual: Sequence[str]) -> str:
         """The column that the setting `key` names, or else the first of the `usual` ones."""
         if given is None and not any(map(self.has, usual)):
-            raise InputError(f"{self.file} has no column {' or '.join(usual)}. Name the one to use with {key}=NAME.")
+            raise InputError(
+                f"{self.file} has no column {' or '.join(usual)}. Name the one to use with {key}=NAME. {self.listing()}"
+            )
         return self.column(next(filter(self.has, usual)) if given is None else str(given))
 
     def column(self, name: str) -> str:
@@ -65,12 +85,35 @@ class Table:
         raise InputError(f"{self.file} has no column {name!r}. {self.listing()}")
 
     def listing(self) -> str:
+        if not self.has_header:
+            return (
+                "Its first row is data, not a header, so name its columns by number, from 0 to "
+                f"{len(self.columns) - 1}: data.label=1 or --label 1 is the second. "
+                "If that row is a header, set data.header=true or --header."
+            )
         shown = self.columns if len(self.columns) <= 12 else [*self.columns[:6], "...", *self.columns[-6:]]
-        return f"Its columns are: {', '.join(repr(name[:80]) for name in shown)}."
+        return f"Its columns are: {', '.join(repr(name[:80]) for name in shown)}.{self._header_hint()}"
+
+    def _header_hint(self) -> str:
+        hint = " If its first row is data, set data.header=false or --no-header, and name columns by number, from 0."
+        return hint * (2 * sum(name[:1].isdigit() for name in self.columns) > len(self.columns))
+
+    def find(self, names: Iterable[str]) -> list[str]:
+        """As `column` for each. All that are missing are refused at once."""
+        wanted = list(names)
+        if missing := [name for name in dict.fromkeys(wanted) if name not in self._exact and not self.has(name)]:
+            more = f" and {len(missing) - 20:,} more" * (len(missing) > 20)
+            raise InputError(f"{self.file} has no column {', '.join(map(repr, missing[:20]))}{more}. {self.listing()}")
+        return list(map(self.column, wanted))
+
+    def watch(self, names: Iterable[str] = (), beside: Collection[str] | None = None) -> None:
+        """Look for `total_words` in these columns when the file is next read, and in the outer ones `beside` those."""
+        others = [] if beside is None else [name for name in self.columns if name not in beside]
+        self._watched |= {*names, *others[:_WATCHED], *others[-_WATCHED:]} - self.total_words.keys()
 
     def expect(self, names: Iterable[str]) -> None:
         """Keep these columns' text when the file is next read, which saves reading it again for each."""
-        self._expected |= set(map(self.column, names))
+        self._expected |= set(self.find(names))
 
     def cells(self, name: str) -> pa.Array:
         """A column as trimmed text. An empty cell is "". What `csv_writer` made inert comes back."""
@@ -88,50 +131,41 @@ class Table:
         )
         return unescaped(coded.dictionary).to_pylist(), coded.indices.to_numpy()
 
-    def names(self, name: str) -> np.ndarray:
-        """A column of class names, with "" for `?`. Those that differ in case or spacing take the commonest form."""
+    def names(self, name: str, meant: Callable[[list[str]], list[str]] = list) -> np.ndarray:
+        """A column of class names, with "" for `?`. Those that differ in case or spacing take the commonest form.
+
+        `meant` is given the different names, and returns what each stands for.
+        """
         spellings, numbers = self.distinct(name)
         by_count = sorted(zip(np.bincount(numbers).tolist(), spellings, strict=True))
         commonest = {class_key(spelling): spelling for _, spelling in by_count} | {"?": ""}
-        return np.array([commonest[class_key(spelling)] for spelling in spellings])[numbers]
+        return np.array(meant([commonest[class_key(spelling)] for spelling in spellings]))[numbers]
 
     def months(self, name: str, order: str | None = None) -> np.ndarray:
         """A column of dates or times as "YYYY-MM" in UTC. An empty cell is "". `order` is dmy, mdy or ymd."""
         spellings, numbers = self.distinct(name, PLAIN_TIME)
         return np.array(months_of(spellings, f"{self.file}: column {name!r}", order))[numbers]
 
-    def numbers(self, names: Sequence[str], gaps: bool = False, advice: str = "") -> np.ndarray:
-        """These columns as a feature matrix, checked and stored as `compact` does.
-
-        Args:
-            gaps: Allow missing cells, such as an empty one or `?`, as NaN.
-            advice: Ends the message about a cell that is no number.
-        """
+    def numbers(self, names: Sequence[str], gaps: bool = False) -> np.ndarray:
+        """These columns as a feature matrix, checked and stored as `compact` does. `gaps` allows missing cells."""
         found = self.fill({name: place for place, name in enumerate(names)}, len(names))
-        self.check_numbers(found, advice=advice)
+        if causes := [*map(found.describe, found.words), *found.doubtful_marks()]:
+            raise InputError(listed(self.file, causes))
         return compact(found.matrix, str(self.file), list(names), gaps)
 
-    def fill(self, places: dict[str, int], width: int, thousands: str = "") -> Numbers:
-        """These columns at these places of a matrix, unchecked."""
+    def fill(
+        self, places: dict[str, int], width: int, strays: bool = False, skip: Sequence[int] = (), thousands: str = ""
+    ) -> Numbers:
+        """These columns at these places of a matrix, unchecked. See `Numbers`."""
         with reading(self.file):
             shape = (self._rows or self._cells.most_rows, width)
-            found = Numbers(self.file, places, shape, thousands, self._cells.doubtful_points)
-        if places and places.keys() <= self._held.keys():
+            found = Numbers(self.file, places, shape, thousands, self._cells.doubtful_points, strays, skip)
+        if places and places.keys() <= self._held.keys() and not self._watched:
             found.add(0, pa.table({name: self._held[name] for name in places}))
         else:
             self._read(found)
         found.matrix = found.matrix[: self.row_count]
-        return self.fill(places, width, found.thousands) if found.thousands and not thousands else found
-
-    def check_numbers(self, found: Numbers, text: Sequence[str] = (), advice: str = "") -> None:
-        """Refuse a cell that is no number or an ambiguous one, but in the columns that are `text`."""
-        for name, (row, cell) in found.words.items():
-            if name not in text:
-                raise InputError(
-                    f"{self.file}: column {name!r} must hold numbers, and has {cell[:60]!r} in row {row} (counted "
-                    f"from 0). Write numbers as 1234.5, with no unit or thousands mark.{advice}"
-                )
-        found.check_marks(text)
+        return self.fill(places, width, strays, skip, found.thousands) if found.thousands and not thousands else found
 
     def _text(self, name: str) -> pa.ChunkedArray:
         if name not in self._held:
@@ -141,7 +175,11 @@ class Table:
 
     def _read(self, numbers: Numbers | None) -> None:
         parts: dict[str, list[pa.Array]] = {name: [] for name in self._expected - self._held.keys()}
-        wanted = [name for name in self.columns if name in parts or (numbers and name in numbers.places)]
+        wanted = [
+            name
+            for name in self.columns
+            if name in parts or name in self._watched or (numbers and name in numbers.places)
+        ]
         rows, may_repeat = 0, False
         with reading(self.file):
             for first, tile in self._cells.tiles(wanted or self.columns[:1]):
@@ -149,8 +187,11 @@ class Table:
                 may_repeat |= not self._rows and len(_header_rows(tile)) > 0
                 for name in parts.keys() & tile.column_names:
                     parts[name] += tile[name].chunks
+                for name in self._watched.intersection(tile.column_names):
+                    self.total_words[name] += (first + total_cells(tile[name])).tolist()
                 if numbers:
                     numbers.add(first, tile)
+            self._watched.clear()
             if may_repeat and not all(map(str.isdigit, self.columns)):
                 self._check_one_header()
         if not rows or rows != (self._rows or rows):
@@ -179,12 +220,16 @@ def _header_rows(tile: pa.Table) -> np.ndarray:
     return rows
 
 
-def _open(file: Path) -> Cells:
+def _open(file: Path, sheet: str | None, header: bool | None) -> Cells:
     """The format is told by the first bytes, whatever the file is called."""
+    check_is_data(file)
     with unpacked(file) as stream:
         start = stream.read(4)
-    if start not in (b"PAR1", b"PK\3\4", b"\xd0\xcf\x11\xe0"):
-        return delimited.read(file)
+    is_workbook = start in (b"PK\3\4", b"\xd0\xcf\x11\xe0")
+    if sheet is not None and not is_workbook:
+        raise InputError(f"{file} is no Excel workbook, so it has no sheet {sheet!r}.")
+    if start != b"PAR1" and not is_workbook:
+        return delimited.read(file, header)
     with file.open("rb") as stream:
         is_plain = stream.read(4) == start
     if start == b"PAR1":
@@ -193,7 +238,7 @@ def _open(file: Path) -> Cells:
         return parquet.read(file, file if is_plain else _in_memory(file))
     from datamodules.tables import workbook
 
-    return workbook.read(file, _in_memory(file))
+    return workbook.read(file, _in_memory(file), sheet, header)
 
 
 def _in_memory(file: Path) -> BytesIO:

@@ -11,6 +11,7 @@ import pyarrow as pa
 from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from datamodules.errors import InputError
+from datamodules.folding import folded
 from datamodules.limits import MOST_SHEET_CELLS, check_unpacked
 from datamodules.tables.cells import EMPTY, TOP_ROWS, Cells, find_header
 
@@ -19,30 +20,38 @@ log = logging.getLogger(__name__)
 _ADDRESS = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]+)(\d+)["'][^>]*(?<!/)>""")  # Of a cell that is not empty.
 
 
-def read(file: Path, content: BytesIO) -> Cells:
-    """The visible sheet with the most cells. Every cell is text, as it would be in a CSV."""
+def read(file: Path, content: BytesIO, chosen: str | None, has_header: bool | None) -> Cells:
+    """The `chosen` sheet, or the visible one with the most cells. Every cell is text, as it would be in a CSV."""
     if zipfile.is_zipfile(content):
         _check_size(file, content)
     content.seek(0)
     with CalamineWorkbook.from_filelike(content) as book:
         shown = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
         titles = [own.name for own in book.sheets_metadata if (own.typ, own.visible) == shown]
+        if chosen is not None:
+            titles = [title for title in book.sheet_names if folded(title) == folded(chosen)][:1]
+            if not titles:
+                raise InputError(
+                    f"{file} has no sheet {chosen!r}. Its sheets are: {', '.join(map(repr, book.sheet_names))}."
+                )
         sheets = (book.get_sheet_by_name(title, load_merged_cells=False) for title in titles)
         if (sheet := max(sheets, key=lambda own: own.height * own.width, default=None)) is None or not sheet.height:
             return EMPTY
     if len(titles) > 1:
-        log.warning("%s has the sheets %s. Only %r is read.", file, ", ".join(map(repr, titles)), sheet.name)
+        message = "%s has the sheets %s. Only %r is read. Choose another with data.sheet or --sheet."
+        log.warning(message, file, ", ".join(map(repr, titles)), sheet.name)
     rows = filter(lambda row: any(map(str.strip, row)), (list(map(_text, row)) for row in sheet.iter_rows()))
     if not (top := list(islice(rows, TOP_ROWS))):
         return EMPTY
-    header, names = find_header(file, top, len(top[0]))
-    rows_below, parts = chain(top[header + 1 :], rows), []
+    header, names, has_header = find_header(file, top, len(top[0]), has_header)
+    rows_below, parts = chain(top[header + has_header :], rows), []
     while part := list(islice(rows_below, 1 + 2**20 // len(top[0]))):
         parts.append(pa.table([[row[place] for row in part] for place in names], names=list(names.values())))
     return Cells(
         list(names.values()),
         sum(map(len, parts)),
         lambda wanted: iter([(0, pa.concat_tables(parts).select(wanted))]),
+        has_header=has_header,
     )
 
 
