@@ -122,9 +122,7 @@ def _check_leakage(source: Source, samples: Samples, transform: Transform) -> No
     if samples.space.name in RAW:
         return
     space = _with_plain_names(samples.space, source, transform) if samples.space.transform else samples.space
-    rows = samples.labelled()
-    if len(rows.labels):
-        check_leakage(space, rows.features, rows.labels, source.keep or (), dropped=source.drop or (), options=True)
+    check_leakage(space, samples.features, samples.labels, source.keep or (), dropped=source.drop or (), options=True)
 
 
 def _with_plain_names(space: FeatureSpace, source: Source, transform: Transform) -> FeatureSpace:

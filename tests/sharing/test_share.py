@@ -255,9 +255,10 @@ def test_a_set_of_version_1_keeps_its_own_settings(tmp_path, share):
     assert set(contents_of(np.load("set.npz")["X"])) == expected and described("set.npz") == before
 
 
-def test_a_leaking_column_stops_apply_and_append(tmp_path, share):
+@pytest.mark.parametrize("cells", [(0, 40), ("none", "many")])
+def test_a_leaking_column_stops_apply_and_append(tmp_path, share, cells):
     for name, first in [("a", 0), ("b", 200)]:
-        rows = (f"h{n},{n % 7},{n % 2 * 40},{'xy'[n % 2]}\n" for n in range(first, first + 200))
+        rows = (f"h{n},{n % 7},{cells[n % 2]},{'xy'[n % 2]}\n" for n in range(first, first + 200))
         (tmp_path / f"{name}.csv").write_text("id,size,Detections,label\n" + "".join(rows))
     for line in ("apply a.csv", "apply b.csv --append"):
         before = [file.read_bytes() for file in tmp_path.glob("*.npz")]
@@ -265,6 +266,11 @@ def test_a_leaking_column_stops_apply_and_append(tmp_path, share):
             share(f"{line} --id id --key key -o set.npz")
         assert before == [file.read_bytes() for file in tmp_path.glob("*.npz")]
         assert "200 rows" in share(f"{line} --id id --key key -o set.npz --keep detections")
+
+
+def test_unlabelled_rows_are_shared(share):
+    np.savez("a.npz", X=blobs()["X_train"])
+    assert "Wrote 462 rows" in share("apply a.npz --key key -o set.npz")
 
 
 def test_families_are_shared_on_request_and_never_lost(tmp_path, share):
