@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
@@ -26,7 +25,7 @@ def findings(samples: Samples) -> Findings:
     rows = samples.whole()
     _, vectors = distinct(rows.features)
     names, classes = numbered(rows.labels)
-    sizes, test = np.bincount(classes), _test_rows(samples, rows)
+    sizes, test = np.bincount(classes), _test_rows(samples, rows.labels, vectors)
     families = [] if rows.families is None else np.unique(rows.families).tolist()
     has_columns = rows.space.name not in RAW
     return {
@@ -65,13 +64,14 @@ def similar_names(names: set[str]) -> list[list[str]]:
     return sorted(map(list, pairs))
 
 
-def _test_rows(samples: Samples, rows: Samples) -> np.ndarray:
+def _test_rows(samples: Samples, labels: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     """Flag the source's own test rows, or those that a run with seed 0 holds out."""
-    numbers = np.arange(len(rows.labels))
+    numbers = np.arange(len(labels))
     if samples.test:
         return numbers >= len(samples.labels)
+    rows = Samples(samples.space, vectors[:, None], labels, numbers)  # The split needs only which rows are equal.
     try:
-        return np.isin(numbers, Protocol().split(replace(rows, ids=numbers), 0).test.ids)
+        return np.isin(numbers, Protocol().split(rows, 0).test.ids)
     except InputError:  # A run refuses these labels, so there is no hold-out.
         return np.zeros(len(numbers), bool)
 
