@@ -59,7 +59,7 @@ def leaking_columns(space: FeatureSpace, features: Features, labels: np.ndarray)
     """Each such column's name, and the reason. A few rows rule out most columns, and more rows judge the rest."""
     classes = numbered(labels)[1]
     sizes = np.bincount(classes)
-    if len(classes) < _LEAST_ROWS or np.count_nonzero(sizes > 1) < 2:
+    if len(classes) < _LEAST_ROWS or np.count_nonzero(sizes > 1) < 2 or not features.shape[1]:
         return {}
     place_of = {name: place for place, name in enumerate(space.columns or ())} if space.texts else {}
     texts = {name: [place_of[flag] for flag in flags] for name, flags in (space.texts or {}).items() if flags}

@@ -14,7 +14,8 @@ def may_number(columns: np.ndarray, classes: np.ndarray) -> np.ndarray:
     found = ~(columns > np.floor(columns)).any(1)
     whole = columns[found]
     keys = np.sort(whole.astype(float) * (classes.max() + 1) + classes)
-    found[found] = ((keys[:, 1:] == keys[:, :-1]).mean(1) < 0.4) | ((whole >= _EXACT).mean(1) >= 0.5)
+    repeats = (keys[:, 1:] == keys[:, :-1]).sum(1)
+    found[found] = (repeats < 0.4 * len(classes)) | ((whole >= _EXACT).mean(1) >= 0.5)
     return found
 
 

@@ -85,7 +85,12 @@ def test_copies_among_flags_do_not_hide_each_other():
     flags = {f"flag{n}": rng.random(len(Y)) < 0.35 + 0.25 * Y for n in range(12)}
     copies = {f"copy{wrong}": Y ^ (np.arange(len(Y)) < wrong) for wrong in (0, 1, 20)}
     assert list(found_in(flags | copies | {"strong": Y ^ (np.arange(len(Y)) % 15 == 0)}, Y)) == list(copies)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_table_of_one_column():
     assert list(found_in({"only": Y}, Y)) == ["only"]
+    assert not found_in({"empty": np.full(len(Y), np.nan)}, Y)
 
 
 def test_a_handful_of_malware_shows_an_exact_copy_and_nothing_by_chance():
