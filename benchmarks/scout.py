@@ -1,23 +1,39 @@
-"""The inputs and the plot of `docs/scout.md`.
+"""The inputs and the plot of `docs/scout.md`, and the measurement of the check in `docs/month.md`.
 
     python benchmarks/scout.py shares varied.npz --data-dir FOLDER
     python benchmarks/scout.py plot SWEEP_DIR docs/scout.png
+    python benchmarks/scout.py check data=apigraph labels_per_month=50 seed=0 [--careless-from 0 12 36]
 
 `shares` writes APIGraph with each later month's share of malware drawn between 2% and 50%, by leaving out rows.
 `plot` draws mean F1 against the budget for the sweep's runs on APIGraph, and prints their table.
+`check` runs scout with these settings of `train.py`, and counts the refused updates. From each given month it also
+branches off with eight months of careless answers, and then four of the run's own.
 """
 
 import argparse
 from collections import defaultdict
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
+from hydra import compose, initialize_config_module
 from matplotlib.figure import Figure
+from sklearn.metrics import f1_score
 
+from datamodules.oracle import Labelled, Month, shuffled, with_mistakes
 from datamodules.sources import chen
+from lightning_modules.drift.scout import Scout
+from lightning_modules.drift.scouting.updates import FirstCommittee
 from malfit.report.runs import Run, read_sweep
+from training.config import resolve
+from training.prepared import Prepared
 
 HI_ENC = {50: 89.2, 100: 90.4, 200: 92.7, 400: 93.5}  # Chen, Ding and Wagner (2023), from their result files.
+Answering = Callable[[np.ndarray], np.ndarray]
+CARELESS: dict[str, Answering] = {"inverted": lambda y: 1 - y, "all benign": np.zeros_like, "all malware": np.ones_like}
 
 
 def write_shares(out: Path, data_dir: str) -> None:
@@ -66,16 +82,60 @@ def plot(sweep: Path, out: Path) -> None:
     figure.savefig(out, dpi=100)
 
 
+def check(overrides: list[str], starts: list[int]) -> None:
+    with initialize_config_module("conf", version_base="1.3"):
+        settings = resolve(compose("config", ["method=scout", *overrides]))
+    job, scout, seed = Prepared.load(settings, Path(), None, None), Scout(), settings["seed"]
+    train, periods = job.splits.train, job.splits.months
+    initial = Labelled(job.scaler(train.features), train.labels, train.labels)
+    scout.model = SimpleNamespace(arrays=FirstCommittee().fit(initial.features, initial.labels, 2, seed).arrays)
+    scout.bought = initial[:0]
+    scout.begin(np.random.default_rng(seed))
+
+    def follow(method: Scout, first: int, count: int, answering: Answering | None) -> np.ndarray:
+        """Each month's F1, and whether its update was refused. Without `answering` the model stays as it is."""
+        results = []
+        for number, period in list(enumerate(periods))[first : first + count]:
+            rng, order = shuffled(seed, number, period.rows.stop - period.rows.start)
+            rows = job.splits.test.select(period.rows.start + order)
+            given = Labelled(job.scaler(rows.features), rows.labels, rows.labels)
+            given = with_mistakes(given, initial, settings["oracle_error"], rng.spawn(1)[0])
+            given = replace(given, labels=answering(given.labels)) if answering else given
+            chances = method.chances(month := Month(number, rng, given, settings["labels_per_month"]))
+            refused = answering and method.adapt(month, chances).note
+            results.append((f1_score(rows.labels, chances.argmax(1)), bool(refused)))
+        return np.array(results).reshape(-1, 2)
+
+    months = []
+    for number in range(len(periods)):
+        if number in starts:
+            standing = follow(scout, number + 1, 8, None)[:, 0].mean()
+            for name, answering in CARELESS.items():
+                careless = follow(branch := deepcopy(scout), number, 8, answering)
+                after = follow(branch, number + 8, 4, np.copy)
+                cost = standing - np.r_[careless[1:, 0], after[:1, 0]].mean()
+                print(
+                    f"{name} from month {number}: {careless[:, 1].sum():.0f} of {len(careless)} refused, F1 falls by "
+                    f"{cost:.3f} from {standing:.3f}; then {after[:, 1].sum():.0f} of {len(after)} refused"
+                )
+        months.append(follow(scout, number, 1, np.copy)[0])
+    f1, refused = np.array(months)[[period.split == "test" for period in periods]].T
+    print(f"The run's own answers: {refused.sum():.0f} of {len(f1)} test months refused, mean F1 {f1.mean():.4f}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("what", choices=["shares", "plot"])
-    parser.add_argument("paths", type=Path, nargs="+")
+    parser.add_argument("what", choices=["shares", "plot", "check"])
+    parser.add_argument("arguments", nargs="+")
+    parser.add_argument("--careless-from", type=int, nargs="*", default=[], metavar="MONTH", help="counted from 0")
     parser.add_argument("--data-dir", default="data")
     options = parser.parse_args()
     if options.what == "shares":
-        write_shares(options.paths[0], options.data_dir)
+        write_shares(Path(options.arguments[0]), options.data_dir)
+    elif options.what == "plot":
+        plot(*map(Path, options.arguments))
     else:
-        plot(*options.paths)
+        check(options.arguments, options.careless_from)
 
 
 if __name__ == "__main__":

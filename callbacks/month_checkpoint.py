@@ -15,7 +15,7 @@ from callbacks.resuming import check_same_run
 from datamodules.errors import InputError
 from datamodules.files import atomic
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 @dataclass(frozen=True)

@@ -10,15 +10,16 @@ from datamodules.oracle import Labelled, Month
 from lightning_modules.classical.committee import Committee, as_chances
 from lightning_modules.drift.scouting.alarms import Scored, recent, thresholds
 from lightning_modules.drift.scouting.answers import Answers
+from lightning_modules.drift.scouting.check import Check, contradictions
 from lightning_modules.drift.scouting.core import Core
 from lightning_modules.drift.scouting.queries import Review, choose
-from lightning_modules.drift.scouting.updates import update
+from lightning_modules.drift.scouting.updates import fit_committee
 from lightning_modules.drift.static import Arrays, Static, Update
 
 
 @dataclass(kw_only=True)
 class Scout(Static):
-    """`memory` has the seed, the core, what `bought` lacks of `Answers`, and the `recent` months' scores."""
+    """`memory` has the seed, and what `Memory` holds beyond `bought`."""
 
     needs: ClassVar[str] = "committee"
     detects: ClassVar[bool] = True
@@ -34,29 +35,74 @@ class Scout(Static):
         return as_chances(review.odds[review.vector])
 
     def adapt(self, month: Month, chances: np.ndarray) -> Update:
-        (model, review), (core, answers, past) = self._scored, recall(self.memory, self.bought)
-        beliefs = answers.beliefs()
-        limits, objection = thresholds(past, beliefs, model, core), ""
-        self.memory = {name: array for name, array in self.memory.items() if not name.startswith("past")}
-        for number, own in enumerate(recent([Scored(review.keys, review.copies, review.odds), *past])):
+        (model, review), known = self._scored, Memory.of(self.memory, self.bought)
+        beliefs = known.accepted.beliefs()
+        limits, objection = thresholds(known.past, beliefs, model, known.core), ""
+        self._forget("past")
+        for number, own in enumerate(recent([Scored(review.keys, review.copies, review.odds), *known.past])):
             self.memory |= {f"past{number}/{name}": array for name, array in vars(own).items()}
         if month.labels_left:
             rows = choose(model, review, beliefs, np.arange(len(chances)), month.labels_left)
             self.bought += month.ask(rows)
             for name in ("priors", "copies"):
                 self.memory[name] = np.r_[self.memory[name], getattr(review, name)[review.vector[rows]]]
-            beliefs = recall(self.memory, self.bought)[1].beliefs()
-            outcome = update(core, beliefs, model.arrays["check_odds"], self.memory["seed"].item())
-            if not (objection := outcome.objection):
-                self.model.arrays = outcome.model.arrays
+            self.memory["rounds"] = np.r_[known.rounds, np.full(len(rows), month.number)]
+            if objection := self._update(month.number):
+                self.memory["aside"] = np.array([*known.aside, month.number])
         return Update(note=objection and f"not promoted: {objection}", drift=review.drift, thresholds=limits)
 
+    def _update(self, number: int) -> str:
+        """Learn from this month's answers, or return the objection."""
+        (standing, review), known = self._scored, Memory.of(self.memory, self.bought)
+        if refused := contradictions(known.answers, known.rounds, [number], known.aside):
+            return refused[number]
+        beliefs, best = known.accepted.beliefs(), known.best or standing
+        check = Check(known.core, standing, best, beliefs, known.answers[known.rounds == number], review.features)
+        candidate = fit_committee(known.core, beliefs, self.memory["seed"].item())
+        if not (objection := check.objection(candidate)):
+            self.model.arrays = candidate.arrays
+            self._forget("best/")
+            if not check.is_best(candidate):
+                self.memory |= {f"best/{name}": array for name, array in best.arrays.items()}
+        return objection
 
-def recall(memory: Arrays, bought: Labelled) -> tuple[Core, Answers, list[Scored]]:
-    """What a run's memory holds."""
+    def _forget(self, prefix: str) -> None:
+        self.memory = {name: array for name, array in self.memory.items() if not name.startswith(prefix)}
 
-    def group(kind: Any, prefix: str) -> Any:
-        return kind(*(memory[f"{prefix}/{own.name}"] for own in fields(kind)))
 
-    past = [group(Scored, f"past{number}") for number in takewhile(lambda n: f"past{n}/keys" in memory, count())]
-    return group(Core, "core"), Answers(bought.features, bought.labels, memory["priors"], memory["copies"]), past
+@dataclass(frozen=True)
+class Memory:
+    """What a run of scout remembers.
+
+    Attributes:
+        rounds: The month of each answer, or -1 for one from a release that did not record it.
+        aside: The months whose answers failed the check.
+        past: The `recent` months' scores.
+        best: The best model so far, unless that is the one in use.
+    """
+
+    core: Core
+    answers: Answers
+    rounds: np.ndarray
+    aside: list[int]
+    past: list[Scored]
+    best: Committee | None
+
+    @classmethod
+    def of(cls, memory: Arrays, bought: Labelled) -> "Memory":
+        def group(kind: Any, prefix: str) -> Any:
+            return kind(*(memory[f"{prefix}/{own.name}"] for own in fields(kind)))
+
+        best = {name.removeprefix("best/"): array for name, array in memory.items() if name.startswith("best/")}
+        return cls(
+            group(Core, "core"),
+            Answers(bought.features, bought.labels, memory["priors"], memory["copies"]),
+            memory.get("rounds", np.full(len(bought), -1)),
+            memory.get("aside", np.empty(0)).tolist(),
+            [group(Scored, f"past{number}") for number in takewhile(lambda n: f"past{n}/keys" in memory, count())],
+            Committee(best) if best else None,
+        )
+
+    @property
+    def accepted(self) -> Answers:
+        return self.answers[~np.isin(self.rounds, self.aside)]

@@ -13,7 +13,7 @@ def add_steps(steps: Any, positive: Callable[[str], int]) -> None:
 
     def step(name: str, home: str, about: str) -> Callable[..., Any]:
         own: argparse.ArgumentParser = steps.add_parser(name, help=about, description=about)
-        own.set_defaults(command=partial(_run, f"malfit.month.{home}", name == "start"))
+        own.set_defaults(command=partial(_run, f"malfit.month.{home}", name))
         own.add_argument("state", metavar="STATE", type=Path, help="the state folder")
         return own.add_argument
 
@@ -21,12 +21,9 @@ def add_steps(steps: Any, positive: Callable[[str], int]) -> None:
     add("run", metavar="RUN_DIR", type=Path, help="the folder of a finished run with two classes")
     add("--benign", metavar="NAME", help="which class is not malware, if the names do not say")
     add("--data", metavar="PATH", type=Path, help="the run's data.path or data_dir, if that has moved")
-    add = step("score", "scoring:score", "Score a new batch with the model in use, and record it.")
-    add("paths", metavar="PATH", type=Path, nargs="+", help="executables, folders, .npz, .jsonl or tables")
-    add("-o", "--out", type=Path, help="a CSV of verdicts and alarms")
-    add("--name", help="of the batch, such as 2024-03 (default: that of the first path)")
-    add("--id", metavar="COLUMN", help="a table's column of ids (default: the run's, sha256 or path)")
-    add("-j", "--jobs", type=positive, help="cores for reading executables (default: all)")
+    score = step("score", "scoring:score", "Score a new batch with the model in use, and record it.")
+    score("-o", "--out", type=Path, help="a CSV of verdicts and alarms")
+    score("--name", help="of the batch, such as 2024-03 (default: that of the first path)")
     add = step("export", "exporting:export", "Write the samples of a batch that are worth an analyst's time.")
     add("-o", "--out", type=Path, required=True, help="a new CSV, with an empty column `label`")
     add("-n", "--budget", type=positive, default=50, help="how many samples (default: 50)")
@@ -36,8 +33,18 @@ def add_steps(steps: Any, positive: Callable[[str], int]) -> None:
     add("--id", metavar="COLUMN", help="default: id or sha256")
     add("--label", metavar="COLUMN", help="default: label or answer")
     add("--withdraw", action="store_true", help="take back the file's answers")
-    add("--again", action="store_true", help="let its labels overrule later corrections")
-    step("update", "updating:update", "Learn from the answers, and use the new model if it passes the check.")
+    add("--again", action="store_true", help="let its labels overrule later corrections, or be checked again")
+    add = step("update", "updating:update", "Learn from the answers, and use the new model if it passes the check.")
+    add("--dry-run", action="store_true", help="say what would happen, and change nothing")
+    step("approve", "updating:approve", "Use the model and the answers that the last update refused.")
+    protect = step(
+        "protect", "protecting:protect", "Add samples that must stay clean: no update may start to flag them."
+    )
+    protect("--remove", action="store_true", help="stop protecting these samples")
+    for add in score, protect:
+        add("paths", metavar="PATH", type=Path, nargs="+", help="executables, folders, .npz, .jsonl or tables")
+        add("--id", metavar="COLUMN", help="a table's column of ids (default: the run's, sha256 or path)")
+        add("-j", "--jobs", type=positive, help="cores for reading executables (default: all)")
     add = step("status", "status:status", "Show the model in use, and each batch's drift and alarms.")
     add("-o", "--out", type=Path, help="also write the batches as a .csv, or plot their drift as a .png")
     step("history", "status:history", "Show every step that changed the folder.")
@@ -45,11 +52,11 @@ def add_steps(steps: Any, positive: Callable[[str], int]) -> None:
     add("--to", type=int, metavar="NUMBER", help="default: the one that the present model replaced")
 
 
-def _run(home: str, is_new: bool, state: Path, **options: Any) -> str:
+def _run(home: str, name: str, /, state: Path, **options: Any) -> str:
     from malfit.month.state import opened
 
     step = pkgutil.resolve_name(home)
-    if is_new:
+    if name == "start":
         return str(step(state, **options))
-    with opened(state) as own:
+    with opened(state, writes=name not in ("export", "status", "history") and not options.get("dry_run")) as own:
         return str(step(own, **options))

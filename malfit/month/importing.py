@@ -4,24 +4,27 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
+from datamodules.csv_files import as_array
 from datamodules.errors import InputError
 from datamodules.features.inputs import as_text
 from datamodules.files import existing_file
 from datamodules.folding import class_key, finder, id_key
 from datamodules.labels import as_labels, malice
 from datamodules.tables import Table
-from malfit.month.knowledge import WITHDRAWN, Sample, answered
-from malfit.month.state import State
+from malfit.month.knowledge import WITHDRAWN, Knowledge, Line, Sample
+from malfit.month.state import Ledger, Round, State
 
 Place = tuple[int, int]  # A batch, and a vector of it.
 
 
 def import_answers(state: State, file: Path, id: str | None, label: str | None, withdraw: bool, again: bool) -> str:
     """All of the file counts, or none. A new answer replaces the sample's old one, but a replaced one stays so."""
-    table, before = Table(existing_file("ANSWERS", file)), answered(state)
+    table, ledger, name = Table(existing_file("ANSWERS", file)), state.ledger, as_text(str(file))
     given: dict[Sample, tuple[int, Place]] = {}
     lines = list(_lines(state, table, id, label))
     for sample, answer, place in lines:
@@ -29,21 +32,38 @@ def import_answers(state: State, file: Path, id: str | None, label: str | None, 
             raise InputError(f"{file} gives two labels for the id {sample[0]!r}. Keep one.")
     if not given:
         raise InputError(f"{file} has no answers. Fill its column `label` with {' or '.join(state.ledger.classes)}.")
-    kinds = {sample: _kind(answer, before.get(sample, []), withdraw, again) for sample, (answer, _) in given.items()}
+    known, kinds, changes, started = Knowledge(state), {}, {}, dict[int, int]()
+    for sample, (answer, (batch, vector)) in given.items():
+        # A sample that returns in another batch starts afresh if its answer was set aside.
+        earlier = [
+            line
+            for line in known.lines.get(sample, [])
+            if withdraw or ledger.rounds[line.round].status != "set aside" or _is_open(ledger, line, batch)
+        ]
+        kinds[sample] = _kind(answer, [line.label for line in earlier], withdraw, again)
+        joined = earlier[-1].round if earlier and (withdraw or _is_open(ledger, earlier[-1], batch)) else None
+        if kinds[sample] == "unchanged" and again and not withdraw and joined in ledger.rounds_that_are("set aside"):
+            kinds[sample] = "to be checked again"
+        if kinds[sample] not in ("unchanged", "outdated"):
+            round = started.setdefault(batch, len(ledger.rounds) + len(started)) if joined is None else joined
+            changes[sample] = WITHDRAWN if withdraw else answer, round, (batch, vector)
     counts = Counter(kinds.values()) + Counter({"left blank": table.row_count - len(lines)})
     summary = ", ".join(f"{count} {kind}" for kind, count in counts.items()) + "."
     if outdated := [sample[0] for sample, kind in kinds.items() if kind == "outdated"]:
         summary += f" Corrections stand against its labels for {', '.join(outdated[:5])}. --again overrules them."
-    changes = {
-        sample: (WITHDRAWN if withdraw else answer, place)
-        for sample, (answer, place) in given.items()
-        if kinds[sample] not in ("unchanged", "outdated")
-    }
     if not changes:
         return f"{file} changes nothing: {summary}"
-    state.write(f"answers/{1 + len(state.ledger.imports)}", _gathered(state, changes))
-    state.ledger.imports.append(as_text(str(file)))
+    ledger.mark({round for _, round, _ in changes.values()}.intersection(ledger.rounds_that_are("set aside")), "new")
+    ledger.rounds += [Round(name, batch) for batch in started]
+    if changes := {sample: own for sample, own in changes.items() if kinds[sample] != "to be checked again"}:
+        state.write(f"answers/{1 + len(ledger.imports)}", _gathered(state, changes))
+        ledger.imports.append(name)
     return state.commit(f"Imported {file}: {summary}")
+
+
+def _is_open(ledger: Ledger, line: Line, batch: int) -> bool:
+    """Whether a correction joins this line's round. Corrections alone would look one-sided to the check."""
+    return (round := ledger.rounds[line.round]).status != "accepted" and round.batch in (None, batch)
 
 
 def _kind(answer: int, earlier: list[int], withdraw: bool, again: bool) -> str:
@@ -63,9 +83,10 @@ def _lines(state: State, table: Table, id: str | None, label: str | None) -> Ite
 
     @cache
     def samples_of(batch: int) -> Callable[[str], dict[Sample, Place]]:
-        stored = state.read(f"batches/{batch}", "ids", "vector", "keys")
-        find, keys = finder(stored["ids"], id_key), stored["keys"][stored["vector"]]
-        return lambda cell: {(str(stored["ids"][r]), int(keys[r])): (batch, stored["vector"][r]) for r in find(cell)}
+        stored = state.read(f"batches/{batch}", "vector", "keys")
+        names = as_array(state.read_text(f"batches/{batch}", "ids"))
+        find, keys = finder(names, id_key), stored["keys"][stored["vector"]]
+        return lambda cell: {(str(names[r]), int(keys[r])): (batch, stored["vector"][r]) for r in find(cell)}
 
     for row, (cell, word, batch) in enumerate(zip(ids, words, batches, strict=True), 1):
         if not word:
@@ -98,14 +119,16 @@ def _class_of(word: str, state: State, table: Table) -> int:
     )
 
 
-def _gathered(state: State, given: dict[Sample, tuple[int, Place]]) -> dict[str, np.ndarray]:
-    """The fields of `Answers`, with each sample's id and key."""
+def _gathered(state: State, given: dict[Sample, tuple[int, int, Place]]) -> dict[str, Any]:
+    """The fields of `Answers`, with each sample's id, key and round."""
     by_batch = defaultdict(list)
-    for (id, _), (label, (batch, vector)) in given.items():
-        by_batch[batch].append((id, label, vector))
-    parts = []
+    for (id, _), (label, round, (batch, vector)) in given.items():
+        by_batch[batch].append((id, label, round, vector))
+    parts, ids = [], []
     for batch in sorted(by_batch):
-        ids, labels, vectors = map(np.array, zip(*by_batch[batch], strict=True))
+        names, *numbers = zip(*by_batch[batch], strict=True)
+        labels, rounds, vectors = map(np.array, numbers)
         stored = state.read(f"batches/{batch}", "keys", "features", "priors", "copies")
-        parts.append({"ids": ids, "labels": labels} | {key: array[vectors] for key, array in stored.items()})
-    return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+        parts.append({"labels": labels, "rounds": rounds} | {key: array[vectors] for key, array in stored.items()})
+        ids.append(names)
+    return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]} | {"ids": pa.chunked_array(ids)}

@@ -8,13 +8,14 @@ import malfit
 from datamodules.errors import InputError
 from datamodules.oracle import Labelled, with_mistakes
 from lightning_modules.classical import similarity
-from lightning_modules.classical.committee import fit_trees, keys_of
+from lightning_modules.classical.committee import Committee, fit_trees, keys_of
 from lightning_modules.classical.trees import from_booster, leaf_sums
 from lightning_modules.drift.scouting.alarms import Scored, thresholds
 from lightning_modules.drift.scouting.answers import Answers
+from lightning_modules.drift.scouting.check import Check, contradictions
 from lightning_modules.drift.scouting.core import choose_core
 from lightning_modules.drift.scouting.queries import Review, choose
-from lightning_modules.drift.scouting.updates import fit_committee, update
+from lightning_modules.drift.scouting.updates import fit_committee
 
 
 def answers_on(features, labels, priors=0.0):
@@ -82,14 +83,68 @@ def test_a_vector_is_bought_once_and_many_copies_come_first(first):
     assert len(choose(model, review, none, np.arange(500), 5000)) == 200
 
 
+def test_queries_have_sure_controls_of_both_classes(first):
+    review = Review.of(first[1], rows := drifting(months=1, rows=20_000, seed=2)["X"])
+    chosen = choose(first[1], review, answers_on(rows[:0], []).beliefs(), np.arange(20_000), 50)
+    priors = review.priors[review.vector[chosen]]
+    assert len(set(chosen)) == 50 and (priors <= -2).sum() >= 3 and (priors >= 2).sum() == 3
+
+
+def checked(first, answers, standing=None, recent=None):
+    """The objection to learning these answers, where the first model is the best."""
+    (core, best), beliefs = first, answers.beliefs()
+    check = Check(core, standing or best, best, beliefs, answers, core.features[:0] if recent is None else recent)
+    return check.objection(candidate := fit_committee(core, beliefs, 0)), candidate
+
+
 def test_an_answer_settles_its_vector_and_harmful_answers_are_not_promoted(first):
     core, model = first
     surest = core.features[model.chances(core.features)[:, 0].argmax()][None]
-    one = update(core, answers_on(surest, [1], -9).beliefs(), model.arrays["check_odds"], 0)
-    assert not one.objection and one.model.chances(surest)[0, 1] > 0.5
+    objection, candidate = checked(first, answers_on(surest, [1], -9))
+    assert not objection and candidate.chances(surest)[0, 1] > 0.5
     rows = drifting(months=1, rows=1500, seed=1)
-    swapped = update(core, answers_on(rows["X"], 1 - rows["y"]).beliefs(), model.arrays["check_odds"], 0)
-    assert "trusted benign rows" in swapped.objection
+    swapped = answers_on(rows["X"], 1 - rows["y"])
+    objection, candidate = checked(first, swapped)
+    assert "trusted benign rows, and the model in use" in objection
+    assert "trusted benign rows, and the best earlier model" in checked(first, swapped, standing=candidate)[0]
+
+
+def test_harm_to_recent_rows_alone_is_seen(first):
+    rows = drifting(months=1, rows=1500, seed=1)
+    recent = rows["X"][rows["y"] == 1] + np.float32([0] * 6 + [6, 6])
+    assert "sure, recent malware verdicts" in checked(first, answers_on(recent[:80], [0] * 80), recent=recent)[0]
+    assert not checked(first, answers_on(recent[:80], [1] * 80), recent=recent)[0]
+
+
+def test_only_a_model_that_is_no_worse_becomes_the_best(first):
+    core, model = first
+    none = answers_on(core.features[:0], [])
+    worse = Committee(model.arrays | {"check_odds": np.abs(model.arrays["check_odds"])})
+    check = Check(core, worse, model, none.beliefs(), none, none.features)
+    assert check.is_best(model) and not check.is_best(worse)
+
+
+def test_contradictions_add_up_over_small_rounds_until_they_are_approved():
+    """An answer against a sure verdict counts log(0.9 / 0.15) = 1.79, or half in a small round. The limit is 4."""
+    answers, rounds = answers_on(np.zeros((6, 1)), [1] * 6, -5), np.arange(6)
+    assert not contradictions(answers[:4], rounds[:4], [3], [])
+    assert set(contradictions(answers[:5], rounds[:5], [2, 3, 4], [])) == {2, 3, 4}
+    assert not contradictions(answers, rounds, [5], [])
+    rounds = np.repeat([0, 1], [5, 3])
+    answers = answers_on(np.zeros((8, 1)), [1] * 8, -5)
+    assert "3 of 3 answers on samples that looked like benign" in contradictions(answers, rounds, [1], [0])[1]
+    assert not contradictions(answers, rounds, [1], [])
+
+
+@pytest.mark.parametrize("careless", [lambda y: 1 - y, np.zeros_like, np.ones_like])
+def test_a_run_refuses_careless_months_and_goes_on_after_them(tmp_path, caplog, careless):
+    arrays = drifting(months=7, rows=300)
+    arrays["y"][900:1500] = careless(arrays["y"][900:1500])
+    with caplog.at_level("INFO"):
+        train(tmp_path, *save_months(tmp_path / "a.npz", arrays), "method=scout", "labels_per_month=50")
+    refused = [line for line in caplog.messages if "not promoted" in line]
+    assert len(refused) == 2 and "2020-04" in refused[0] and "2020-05" in refused[1]
+    assert float(read_csv(tmp_path / "months.csv")[-1]["f1"]) > 0.9
 
 
 def test_wrong_initial_labels_are_not_taken_for_hard_rows():

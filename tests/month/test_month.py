@@ -1,8 +1,10 @@
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -36,6 +38,20 @@ def batch(number):
 
 def truth(ids):
     return [(own, NAMES[ARRAYS["y"][int(own[1:])]]) for own in ids]
+
+
+def inverted(ids):
+    return [(own, NAMES[1 - ARRAYS["y"][int(own[1:])]]) for own in ids]
+
+
+def probabilities(folder):
+    return malfit.load(folder).predict_proba(ARRAYS["X"]).tolist()
+
+
+def refused(*arguments):
+    with pytest.raises(InputError, match=r"not( be)? promoted") as error:
+        month("update", "lab", *arguments)
+    return str(error.value)
 
 
 def queries(name, *options):
@@ -132,9 +148,10 @@ def test_doing_a_thing_twice_changes_nothing(lab):
 
 
 def test_an_answer_is_its_samples_verdict_at_once(lab):
-    month("import", "lab", write("a.csv", [(f"s{row}", "malware") for row in range(600, 700)]))
+    benign = [line["id"] for line in read_csv(Path("v3.csv")) if line["verdict"] == "benign"][:3]
+    month("import", "lab", write("a.csv", [(own, "malware") for own in benign]))
     month("score", "lab", "m3.npz", "-o", "v3.csv")
-    assert [line["verdict"] for line in read_csv(Path("v3.csv"))].index("benign") >= 100
+    assert [line["verdict"] for line in read_csv(Path("v3.csv")) if line["id"] in benign] == ["malware"] * 3
 
 
 def test_small_batches_do_not_move_the_thresholds(lab):
@@ -198,12 +215,140 @@ def test_a_harmful_update_is_refused_and_any_can_be_rolled_back(lab):
     assert len(month("history", "lab").splitlines()) == 9
 
 
+def test_a_refusal_leaves_the_predictions_of_the_experiment(run, tmp_path, monkeypatch):
+    """The answers on the first later month are inverted."""
+    monkeypatch.chdir(tmp_path)
+    labels = np.where(np.arange(1200) // 200 == 3, 1 - ARRAYS["y"], ARRAYS["y"])
+    save_months(Path("bad.npz"), ARRAYS | {"y": NAMES[labels]})
+    options = [*run[1], "data.path=bad.npz", "labels_per_month=12"]
+    train(Path("whole"), *options)
+    train(Path("part"), *options, "data.test_months=2020-03..2020-04")
+    month("start", "late", "part")
+    month("start", "lab", run[0])
+    month("score", "lab", batch(3))
+    month("import", "lab", write("a3.csv", inverted(queries("q3.csv", "-n", 12))))
+    refused()
+    for number in (4, 5):
+        for folder in ("late", "lab"):
+            month("score", folder, batch(number))
+        answers = write(f"a{number}.csv", truth(queries(f"q{number}.csv", "-n", 12)))
+        for folder in ("late", "lab"):
+            month("import", folder, answers)
+            month("update", folder)
+    assert probabilities("lab") == probabilities("late") == probabilities("whole")
+
+
+@pytest.mark.parametrize("label", [None, "benign", "malware"])
+def test_careless_answers_reach_nothing_and_block_nothing(lab, label):
+    shutil.copytree("lab", "spared")
+    asked = queries("q.csv")
+    careless = [(own, label) for own in asked] if label else inverted(asked)
+    month("import", "lab", write("a.csv", careless))
+    for is_checked in (False, True):
+        assert not is_checked or "50 answers from a.csv are set aside" in refused()
+        for number in (3, 4):
+            for folder in ("lab", "spared"):
+                month("score", folder, batch(number), "-o", f"{folder}.csv")
+            assert read_csv(Path("lab.csv")) == read_csv(Path("spared.csv"))
+    assert "50 of them fail the check" in month("status", "lab")
+    right = truth(queries("q4.csv"))
+    for folder, rows in [("lab", careless + right), ("spared", right)]:
+        month("import", folder, write("b.csv", rows))
+        assert "has passed" in month("update", folder)
+    assert probabilities("lab") == probabilities("spared")
+    month("import", "lab", write("mended.csv", set(truth(asked)) - set(careless)))
+    month("import", "spared", write("right.csv", truth(asked)))
+    assert all("has passed" in month("update", folder) for folder in ("lab", "spared"))
+    assert probabilities("lab") == probabilities("spared")
+
+
+def test_right_answers_do_not_carry_wrong_ones_in_the_same_file(lab):
+    wrong = inverted(queries("q3.csv", "-n", 20))
+    month("score", "lab", batch(4))
+    month("import", "lab", write("a.csv", wrong + truth(queries("q4.csv", "-n", 100))))
+    assert "20 answers from a.csv are set aside" in month("update", "lab") and ledger()["current"] == 1
+    month("score", "lab", batch(5))
+    month("import", "lab", write("b.csv", truth(queries("q5.csv"))))
+    month("update", "lab")
+    assert "20 to be checked again" in month("import", "lab", "a.csv", "--again")
+    assert "20 answers from a.csv" in refused()
+
+
+def test_a_dry_run_counts_the_changed_verdicts_and_changes_nothing(lab):
+    month("import", "lab", write("a.csv", truth(queries("q.csv"))))
+    before, old = files(), malfit.load("lab").predict(ARRAYS["X"][600:800])
+    said = month("update", "lab", "--dry-run")
+    assert files() == before
+    done, changed = month("update", "lab"), (malfit.load("lab").predict(ARRAYS["X"][600:800]) != old).sum()
+    assert changed and all(f" {changed} of the 200 verdicts of batch 1" in own for own in (said, done))
+    month("import", "lab", write("b.csv", inverted(queries("more.csv"))))
+    before = files()
+    assert "would be set aside" in refused("--dry-run") and files() == before
+
+
+def test_an_approved_update_is_the_new_reference_and_has_no_estimate_of_false_positives(lab):
+    with pytest.raises(InputError, match="nothing to approve"):
+        month("approve", "lab")
+    month("import", "lab", write("a.csv", [(f"s{row}", "malware") for row in range(600, 800)]))
+    with pytest.raises(InputError, match="update` first"):
+        month("approve", "lab")
+    refused()
+    month("approve", "lab")
+    assert "Model 2 is approved and in use, although" in month("history", "lab")
+    month("score", "lab", batch(4), "-o", "v4.csv")
+    assert "no estimate for batch 2" in month("status", "lab", "-o", "status.csv")
+    assert [bool(line["fpr_at_1%"]) for line in read_csv(Path("status.csv"))] == [True, False]
+    month("import", "lab", write("b.csv", [(line["id"], line["verdict"]) for line in read_csv(Path("v4.csv"))[:9]]))
+    assert "Model 3 has passed" in month("update", "lab")
+
+
+def test_no_update_may_start_to_flag_a_protected_sample(lab):
+    benign, malware = (
+        [int(line["id"][1:]) for line in read_csv(Path("v3.csv")) if line["verdict"] == name] for name in NAMES
+    )
+    for name, rows in [("ours.npz", [*benign[0:9:3], malware[0]]), ("one.npz", benign[:1])]:
+        np.savez(name, X=ARRAYS["X"][rows], path=[f"app{row}.exe" for row in rows])
+    assert "Added 4 protected samples, which makes 4. Model 0 flags 1" in month("protect", "lab", "ours.npz")
+    assert "protected already" in month("protect", "lab", "one.npz")
+    month("import", "lab", write("a.csv", [(f"s{benign[0]}", "malware")]))
+    assert f"flags 1 of the protected samples (app{benign[0]}.exe)" in refused()
+    month("protect", "lab", "one.npz", "--remove")
+    assert "has passed" in month("update", "lab") and "3 samples are protected" in month("status", "lab")
+
+
+def test_a_read_only_folder_can_be_looked_at(lab):
+    as_user = ["setpriv", "--bounding-set=-dac_override"] * (os.geteuid() == 0)  # Root ignores permissions.
+    if as_user and not shutil.which("setpriv"):
+        pytest.skip("root cannot be denied writes here")
+    month("import", "lab", write("a.csv", truth(["s600"])))
+    for path in [Path("lab"), *Path("lab").rglob("*")]:
+        path.chmod(0o555)
+    steps = [["status"], ["history"], ["update", "--dry-run"], ["update"]]
+    script = f"from malfit.cli import parse\nfor step in {steps}: print(parse(['month', *step, 'lab'])())"
+    done = subprocess.run([*as_user, sys.executable, "-c", script], capture_output=True, text=True)
+    assert all(words in done.stdout for words in ("Model 0 is in use", "Started from", "would pass"))
+    assert "This step changes lab, which cannot be written" in done.stderr
+
+
+def test_one_long_id_does_not_widen_the_others(lab):
+    ids = ["x" * 4000, *map(str, range(1, 5000))]
+    rows = np.random.default_rng(0).normal(size=(5000, 8)).round(2)
+    np.savez_compressed("long.npz", X=rows, sha256=ids)
+    month("score", "lab", "long.npz")
+    tracemalloc.start()
+    assert set(queries("q.csv")) < set(ids)
+    assert "5000 new" in month("import", "lab", write("a.csv", [(own, "benign") for own in ids]))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 3e7 and sum(map(len, files().values())) < 2e6  # Padded, the ids alone take 8e7 bytes.
+
+
 def test_predict_keeps_answers_and_status_replaces_its_own_table(lab):
     answers = write("a.csv", truth(queries("q.csv", "-n", 2)))
-    with pytest.raises(InputError, match="may hold answers"):
+    with pytest.raises(InputError, match=r"a\.csv exists"):
         parse(["predict", "lab", "m3.npz", "-o", answers])()
     assert len(read_csv(Path(answers))) == 2
-    with pytest.raises(InputError, match="may hold answers"):
+    with pytest.raises(InputError, match="no record of writing it"):
         month("score", "lab", "m3.npz", "-o", write("mine.csv", [], "id,path,answered,status"))
     for _ in range(2):
         month("status", "lab", "-o", "status.csv")
@@ -222,10 +367,12 @@ def test_nothing_is_written_over(run, lab):
     queries("q.csv")
     for arguments, message in [
         (["export", "lab", "-o", "q.csv"], "may hold answers"),
-        (["score", "lab", "m3.npz", "-o", "lab/state.json"], "in the state folder"),
+        (["score", "lab", "m3.npz", "-o", "lab/state.json"], "files of the state folder"),
         (["start", "lab", run[0]], "state folder already"),
-        (["score", "lab", "m3.npz", "-o", "q.csv"], "may hold answers"),
-        (["status", "lab", "-o", "q.csv"], "may hold answers"),
+        (["score", "lab", "m3.npz", "-o", "q.csv"], "holds queries, not verdicts"),
+        (["status", "lab", "-o", "v3.csv"], "holds verdicts"),
+        (["status", "lab", "-o", write("mine.png", [])], "no record"),
+        (["score", "lab", "m3.npz", "-o", "m3.npz"], "is an input"),
         (["start", "new", run[0], "--benign", "malware"], "took 'benign'"),
         (["start", ".", run[0]], "not empty"),
     ]:

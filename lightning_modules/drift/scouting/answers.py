@@ -10,6 +10,7 @@ from lightning_modules.classical.committee import vectors_of
 
 _RELIABLE, _MOST_PRIOR = 0.05, 2.8  # While fewer answers than that are wrong, one outweighs these log-odds.
 PRIOR_SHARE, _IMAGINED_REPEATS = 0.7, 20
+SURE = 2  # A prior beyond these log-odds is seldom wrong.
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,12 @@ class Answers:
     labels: np.ndarray
     priors: np.ndarray
     copies: np.ndarray
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Answers":
+        return Answers(*(array[rows] for array in vars(self).values()))
+
+    def __add__(self, other: "Answers") -> "Answers":
+        return Answers(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
 
     def beliefs(self) -> Beliefs:
         """Bayes' rule on each vector's first prior and all its answers. Repeats that disagree give the error rate."""

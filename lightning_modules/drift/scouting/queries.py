@@ -8,9 +8,9 @@ from scipy.special import expit
 from datamodules.duplicates import replaced
 from lightning_modules.classical import similarity
 from lightning_modules.classical.committee import Committee, vectors_of
-from lightning_modules.drift.scouting.answers import Beliefs
+from lightning_modules.drift.scouting.answers import SURE, Beliefs
 
-_SHARPNESS = 4
+_SHARPNESS, _QUERIES_PER_CONTROL = 4, 16
 _LEAST_COMPARED, _MOST_COMPARED = 600, 2048
 
 
@@ -50,9 +50,8 @@ def choose(model: Committee, review: Review, beliefs: Beliefs, rows: np.ndarray,
     rows = rows[np.argsort(review.vector[rows], kind="stable")]
     vectors, starts, left = np.unique(review.vector[rows], return_index=True, return_counts=True)
     worth = (doubts * review.copies)[vectors]
-    compared, others = np.split(
-        np.argsort(-worth, kind="stable"), [np.clip(3 * budget, _LEAST_COMPARED, _MOST_COMPARED)]
-    )
+    ranked = np.argsort(-worth, kind="stable")
+    compared, others = np.split(ranked, [np.clip(3 * budget, _LEAST_COMPARED, _MOST_COMPARED)])
     likeness = similarity.among(model.cuts(review.features[vectors[compared]])) ** _SHARPNESS
     own, kept = worth[compared].astype(np.float32), min(0.6, 3 * beliefs.error)
     taken, chosen = np.zeros(len(vectors), int), []
@@ -63,4 +62,23 @@ def choose(model: Committee, review: Review, beliefs: Beliefs, rows: np.ndarray,
         chosen.append(starts[compared[best]] + taken[compared[best]])
         taken[compared[best]] += 1
         own *= 1 - (1 - kept) * likeness[best]
-    return rows[np.r_[np.array(chosen, int), starts[others]][:budget]]
+    queries = rows[np.r_[np.array(chosen, int), starts[others[:budget]]][:budget]]
+    return _with_controls(queries, rows[starts], ranked, review, beliefs)
+
+
+def _with_controls(
+    queries: np.ndarray, rows: np.ndarray, ranked: np.ndarray, review: Review, beliefs: Beliefs
+) -> np.ndarray:
+    """Swap the last queries for sure rows of a class that has too few, taking `rows` in the `ranked` order.
+
+    Near the boundary any answer is plausible, so only these controls tell careless answers from careful ones.
+    """
+    priors, asked = review.priors[review.vector[rows]], review.vector[queries]
+    wanted, taken = len(queries) // _QUERIES_PER_CONTROL, np.r_[review.keys[asked], beliefs.keys]
+    controls, needed = [], np.zeros(len(queries), bool)
+    for sign in (-1, 1):
+        if (level := min(SURE, 0.8 * (sign * priors).max(initial=0))) > 0:
+            needed[present := np.flatnonzero(sign * review.priors[asked] >= level)[:wanted]] = True
+            sure = rows[ranked[(sign * priors >= level)[ranked]][: len(taken) + wanted]]
+            controls += sure[~np.isin(review.keys[review.vector[sure]], taken)][: wanted - len(present)].tolist()
+    return np.r_[np.delete(queries, np.flatnonzero(~needed)[::-1][: len(controls)]), np.array(controls, int)]

@@ -1,7 +1,6 @@
-"""Fitting scout's committee, and the check that a new one must pass."""
+"""Fitting scout's committee."""
 
 import time
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,7 +11,6 @@ from lightning_modules.learned import Learned
 
 USUAL_DRIFT = 0.05
 _ANSWER_WEIGHT, _COPIES_POWER = 3, 0.3
-_TOLERATED = {"benign": 0.01, "malware": 0.05}
 
 
 class FirstCommittee:
@@ -37,7 +35,7 @@ def first_memory(core: Core, seed: int) -> dict[str, np.ndarray]:
 
 
 def fit_committee(core: Core, beliefs: Beliefs | None, seed: int) -> Committee:
-    """Train on the core and the answers, each by how sure it is, and note how the check's rows fare.
+    """Train on the core and the answers, each by how sure it is, and note how the trusted rows fare.
 
     `check_odds` are their log-odds, and `usual` the doubt that `USUAL_DRIFT` of them exceed. Only reliable answers
     settle their own vector, and count for more where it had many copies.
@@ -54,26 +52,3 @@ def fit_committee(core: Core, beliefs: Beliefs | None, seed: int) -> Committee:
     usual = np.quantile(views.doubts, [1 - USUAL_DRIFT]) if len(views.doubts) else np.zeros(1)
     model.arrays |= {"check_odds": views.odds, "usual": usual}
     return model
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """A new committee, and why it must not replace the standing model, or ""."""
-
-    model: Committee
-    objection: str
-
-
-def update(core: Core, beliefs: Beliefs, standing_odds: np.ndarray, seed: int) -> Outcome:
-    """Object if it is wrong on clearly more trusted rows of a class, and on more than chance explains."""
-    model = fit_committee(core, beliefs, seed)
-    old, new = ((odds > 0) != core.check_labels for odds in (standing_odds, model.arrays["check_odds"]))
-    unanswered = ~np.isin(keys_of(core.check_features), beliefs.keys)
-    for label, (name, tolerated) in enumerate(_TOLERATED.items()):
-        rows = unanswered & (core.check_labels == label)
-        before, now = old[rows].sum(), new[rows].sum()
-        if now - before > max(tolerated * rows.sum(), 2 * (old != new)[rows].sum() ** 0.5):
-            return Outcome(
-                model, f"it is wrong on {now} of {rows.sum()} trusted {name} rows, and the standing model on {before}"
-            )
-    return Outcome(model, "")
