@@ -303,17 +303,16 @@ def test_an_approved_update_is_the_new_reference_and_has_no_estimate_of_false_po
 
 
 def test_no_update_may_start_to_flag_a_protected_sample(lab):
-    benign, malware = (
-        [int(line["id"][1:]) for line in read_csv(Path("v3.csv")) if line["verdict"] == name] for name in NAMES
-    )
-    for name, rows in [("ours.npz", [*benign[0:9:3], malware[0]]), ("one.npz", benign[:1])]:
-        np.savez(name, X=ARRAYS["X"][rows], path=[f"app{row}.exe" for row in rows])
-    assert "Added 4 protected samples, which makes 4. Model 0 flags 1" in month("protect", "lab", "ours.npz")
+    malware = malfit.load("lab").predict_proba(ARRAYS["X"][600:800])[:, 1]
+    rows = 600 + np.r_[malware.argmin(), malware.argmax()]
+    np.savez("ours.npz", X=ARRAYS["X"][rows], path=["app.exe", "flagged.exe"])
+    np.savez("one.npz", X=ARRAYS["X"][rows[:1]])
+    assert "Added 2 protected samples, which makes 2. Model 0 flags 1" in month("protect", "lab", "ours.npz")
     assert "protected already" in month("protect", "lab", "one.npz")
-    month("import", "lab", write("a.csv", [(f"s{benign[0]}", "malware")]))
-    assert f"flags 1 of the protected samples (app{benign[0]}.exe)" in refused()
-    month("protect", "lab", "one.npz", "--remove")
-    assert "has passed" in month("update", "lab") and "3 samples are protected" in month("status", "lab")
+    month("import", "lab", write("a.csv", [(f"s{rows[0]}", "malware")]))
+    assert "flags 1 of the protected samples (app.exe)" in refused()
+    assert "Removed 1 protected samples, which makes 1" in month("protect", "lab", "one.npz", "--remove")
+    assert "has passed" in month("update", "lab") and "1 samples are protected" in month("status", "lab")
 
 
 def test_a_read_only_folder_can_be_looked_at(lab):
