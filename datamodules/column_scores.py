@@ -90,7 +90,7 @@ def may_predict(columns: np.ndarray, classes: np.ndarray) -> np.ndarray:
     def beyond_chance(agreeing: np.ndarray, pairs: np.ndarray | int) -> np.ndarray:
         return np.asarray((agreeing.sum(1) / np.maximum(pairs, 1) - chance) / (1 - chance))
 
-    overall = beyond_chance(same, len(classes) - np.count_nonzero(sizes))
+    overall = beyond_chance(same, len(classes) - int(np.count_nonzero(sizes)))
     in_ties = beyond_chance(same & tied & rare, np.maximum((tied & rare).sum(1), len(classes) // 16))
     return np.asarray(
         (overall >= 0.6) | (in_ties >= 0.8) | ((overall >= 0.15) & (beyond_chance(same & rare, rare.sum(1)) >= 0.6))

@@ -1,17 +1,18 @@
 """Label leakage: columns that alone tell nearly all labels, or that number the rows. docs/audit.md has the rules."""
 
+import shlex
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from datamodules.advice import list_override
 from datamodules.column_scores import LIMIT, balanced_weights, error_ratio, guess_errors, may_predict, mistakes
 from datamodules.duplicates import digests, distinct, grouped
 from datamodules.easy_columns import easy_columns
 from datamodules.errors import InputError
 from datamodules.folding import folded
 from datamodules.labels import OTHER, numbered
-from datamodules.quoting import list_override, shell_word
 from datamodules.row_numbers import is_rounded_number, may_number, numbers_rows
 from datamodules.samples import FeatureSpace, row_blocks
 from datamodules.stored_rows import Features, stored
@@ -42,8 +43,8 @@ def check_leakage(
 
     def advice(key: str, earlier: Collection[str]) -> str:
         if options:
-            return " ".join(shell_word(f"--{key}={name}") for name in found)
-        return list_override(f"data.{key}", [*earlier, *found])
+            return " ".join(_shell_word(f"--{key}={name}") for name in found)
+        return _shell_word(list_override(f"data.{key}", [*earlier, *found]))
 
     remove = f"Leave out with: {advice('drop', dropped)}" if space.columns else "Remove from the file (counted from 0)."
     lines = [
@@ -53,6 +54,15 @@ def check_leakage(
         f"Or, if a new sample has such a value before anyone knows its label, keep with: {advice('keep', keep)}",
     ]
     raise InputError("\n".join(lines))
+
+
+def _shell_word(text: str) -> str:
+    """Control characters are spelled out, as bash and zsh read them, since messages never show them raw."""
+    if text.isprintable():
+        return shlex.quote(text)
+    return (
+        "$'" + "".join(chr(b) if 32 <= b < 127 and chr(b) not in "\\'!" else f"\\x{b:02x}" for b in text.encode()) + "'"
+    )
 
 
 def leaking_columns(space: FeatureSpace, features: Features, labels: np.ndarray) -> dict[str, str]:

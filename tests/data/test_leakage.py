@@ -9,7 +9,6 @@ from support import blobs, config, drifting, save_npz
 from datamodules.column_scores import mistakes
 from datamodules.errors import InputError
 from datamodules.leakage import check_leakage, leaking_columns
-from datamodules.quoting import list_override
 from datamodules.samples import FeatureSpace, Samples, compact
 from datamodules.sources import table
 from datamodules.text_columns import one_hot
@@ -187,7 +186,9 @@ def test_the_advice_repeats_earlier_choices():
 @pytest.mark.parametrize("more", [[], ["two\nlines", "tab\t!"]])
 def test_any_name_survives_the_shell_and_hydra(more):
     names = ["null", "True", "007", "1e3", "4", "a,b", "it's", 'a "b"', "c:\\", '\\"', "${x}", "\\${x}", "$(x)", *more]
-    pasted = str(InputError(list_override("data.drop", names)))
+    with pytest.raises(InputError) as error:
+        check_leakage(FeatureSpace("table", names), np.tile(Y, (len(names), 1)).T.astype("u1"), Y, ())
+    pasted = re.findall(r"with: (.*)", str(error.value))[0]
     word = subprocess.run(["bash", "-c", f"printf %s {pasted}"], capture_output=True, text=True, check=True).stdout
     assert table.as_list(resolve(config("data=table", word))["data"]["reader"]["drop"]) == names
 
@@ -198,9 +199,9 @@ def test_only_an_archives_training_rows_are_judged(tmp_path):
     assert load_splits(resolve(config(*save_npz(tmp_path / "a.npz", arrays)))).class_count == 4
     arrays["X_train"][:, 4] = arrays["y_train"]
     options = save_npz(tmp_path / "a.npz", arrays)
-    with pytest.raises(InputError, match=r"(?s)'4' alone tells.*'data.keep=\[4\]'"):
+    with pytest.raises(InputError, match=r"(?s)'4' alone tells.*data.keep="):
         load_splits(resolve(config(*options)))
-    assert load_splits(resolve(config(*options, "data.keep=[4]"))).class_count == 4
+    assert load_splits(resolve(config(*options, 'data.keep=["4"]'))).class_count == 4
 
 
 @pytest.mark.parametrize(
