@@ -140,7 +140,9 @@ class _Sample:
 
 
 def _repeat_by_chance(cells: np.ndarray, different: int) -> bool:
-    """Whether these columns allow so few more than the `different` rows that equal rows need not be copies."""
+    """Whether these columns allow so few `different` rows that equal rows need not be copies."""
+    if different < _LEAST_DIFFERENT:  # As in a table that has little else than copies of the label.
+        return True
     cells = np.sort(np.nan_to_num(cells), axis=0)
     return bool(np.log1p((cells[1:] != cells[:-1]).sum(0)).sum() <= np.log(30 * different))
 
