@@ -7,10 +7,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from datamodules.duplicates import distinct
+from datamodules.benign import benign_class
+from datamodules.checksums import row_keys
+from datamodules.duplicates import grouped
 from datamodules.errors import InputError, check_choice, check_whole
 from datamodules.inert import printable
-from datamodules.labels import benign_class, numbered
+from datamodules.labels import numbered
 from datamodules.protocol import Protocol, families_of, has_class
 from datamodules.samples import Samples
 from datamodules.splits import Period, Splits
@@ -19,7 +21,7 @@ log = logging.getLogger(__name__)
 
 Span = str | int | Sequence[str | int] | None
 _DATE = r"(?:(\d{4})(?:-(0?[1-9]|1[0-2]))?)?"
-_MOST_MONTHS = 1200
+_MOST_MONTHS, _MOST_EMPTY_MONTHS = 1200, 120
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Calendar:
     top_families: int | None = None
     drop_duplicates: bool = False
     benign: str | int | None = None
+    label: str | None = None
 
     def __post_init__(self) -> None:
         if self.top_families is not None:
@@ -44,7 +47,12 @@ class Calendar:
         samples, dates = _dated(samples.take(np.flatnonzero(has_class(samples.labels))))
         if self.train_months == "auto":
             return replace(self, train_months=self._first_months(dates, samples.labels)).split(samples, protocol, seed)
-        training, later = self._months(dates)
+        training = self._training_months(dates)
+        later = self._later_months(dates, training[-1])
+        if not protocol.released:
+            _check_placeholders(dates, np.array([*training, *later]))
+        if len(later) > _MOST_MONTHS:
+            raise InputError(f"The validation and test months are over {_MOST_MONTHS}. {_range_of(dates)}")
         rows = np.flatnonzero(np.isin(dates, [*training, *later]))
         rows = rows[np.argsort(dates[rows], kind="stable")]
         benign = self._benign(samples.labels[rows], dates[rows] <= training[-1]) if protocol.target == "label" else None
@@ -52,7 +60,7 @@ class Calendar:
             spared = (dates > training[-1]) | (samples.labels.astype(str) == benign)
             rows = rows[(spared | self._in_top_families(samples, np.isin(dates, training) & ~spared))[rows]]
         if self.drop_duplicates:
-            rows = rows[distinct(samples.take(rows).features)[0]]
+            rows = rows[np.sort(grouped(row_keys(samples.take(rows)))[1])]
         first, rest = np.split(rows, [np.searchsorted(dates[rows], training[-1], "right")])
         if not np.isin(dates[rest], [month for month, split in later.items() if split == "test"]).any():
             raise InputError(f"No row is in a test month. {_range_of(dates)}")
@@ -71,7 +79,7 @@ class Calendar:
         if self.train_months is None:
             return samples
         samples, dates = _dated(samples.whole())
-        return samples.take(np.flatnonzero(np.isin(dates, self._months(dates)[0])))
+        return samples.take(np.flatnonzero(np.isin(dates, self._training_months(dates))))
 
     def _first_months(self, dates: np.ndarray, labels: np.ndarray) -> str:
         """All before those named for later; or else the first with a third of the rows and two classes."""
@@ -85,15 +93,18 @@ class Calendar:
         log.info("Training on data.train_months=..%s, which has %.0f%% of the rows.", last, 100 * share)
         return f"..{last}"
 
-    def _months(self, dates: np.ndarray) -> tuple[np.ndarray, dict[np.datetime64, str]]:
-        """The training months, and the split of each later one."""
+    def _training_months(self, dates: np.ndarray) -> np.ndarray:
         if self.train_months is None:
             raise InputError(f"Name the first months, as in data.train_months=..{dates.min()}. {_range_of(dates)}")
         training = _expand("data.train_months", self.train_months, dates)
         if not np.isin(dates, training).any():
             raise InputError(f"No row is in data.train_months={self.train_months}. {_range_of(dates)}")
+        return training
+
+    def _later_months(self, dates: np.ndarray, last: np.datetime64) -> dict[np.datetime64, str]:
+        """The split of each month after the `last` one of training."""
         later: dict[np.datetime64, str] = {}
-        last, before = training[-1], "training"
+        before = "training"
         for split, span in [("validation", self.validation_months), ("test", self.test_months)]:
             if span is None and split == "validation":
                 continue
@@ -105,11 +116,9 @@ class Calendar:
                     f"data.{split}_months={span} overlaps the {before} months: it begins in {months[0]}, and they "
                     f"end in {last}. A model must be scored on later rows than it has learnt from."
                 )
-            if len(months) > _MOST_MONTHS:
-                raise InputError(f"data.{split}_months={span} covers over {_MOST_MONTHS} months. {_range_of(dates)}")
             later |= dict.fromkeys(months, split)
-            last, before = months.max(initial=last), split
-        return training, later
+            last, before = months[-1] if len(months) else last, split
+        return later
 
     def _benign(self, labels: np.ndarray, training: np.ndarray) -> str | None:
         """The benign class, if the training rows have two."""
@@ -121,7 +130,7 @@ class Calendar:
                 f"{len(others)} later rows have another, such as {printable(others[0])}. "
                 "Give them one of the two, or none."
             )
-        return benign_class(names, self.benign)
+        return benign_class(names, self.benign, self.label)
 
     def _in_top_families(self, samples: Samples, counted: np.ndarray) -> np.ndarray:
         """Flag the rows of the families that have the most `counted` rows."""
@@ -141,6 +150,23 @@ def _dated(samples: Samples) -> tuple[Samples, np.ndarray]:
     if odd := [text for text in spellings.tolist() if not re.fullmatch(r"\d{4}-(0[1-9]|1[0-2])", text)]:
         raise InputError(f"A row's month is {odd[0]!r}. Months are written as 2019-08.")
     return samples.take(dated), spellings.astype("datetime64[M]")[numbers]
+
+
+def _check_placeholders(dates: np.ndarray, chosen: np.ndarray) -> None:
+    """Refuse months that span an empty decade. ZIP files, for one, are dated 1980 where no date was set."""
+    months, counts = np.unique(dates, return_counts=True)
+    spanned = np.diff(np.searchsorted(chosen, months))
+    if not (spanned > _MOST_EMPTY_MONTHS).any():
+        return
+    eras = np.split(np.arange(len(months)), 1 + np.flatnonzero(np.diff(months).astype(int) > _MOST_EMPTY_MONTHS))
+    usual = max(eras, key=lambda era: (len(era), counts[era].sum()))
+    far = sorted(np.setdiff1d(np.arange(len(months)), usual), key=lambda place: -counts[place])
+    listed = ", ".join(f"{counts[place]} rows in {months[place]}" for place in far[:10]) + ", ..." * (len(far) > 10)
+    first, third, last = months[usual[[0, (len(usual) - 1) // 3, -1]]]
+    raise InputError(
+        f"Some dates lie over ten years from the rest ({first} to {last}), as placeholders do: {listed}. Clear those "
+        f"cells, or leave their rows out with data.train_months={first}..{third} data.test_months={third + 1}..{last}."
+    )
 
 
 def _expand(key: str, span: Span, dates: np.ndarray) -> np.ndarray:

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from xxhash import xxh3_64_intdigest
 
+from datamodules.checksums import text_keys
 from datamodules.labels import numbered
 
 
@@ -72,5 +72,4 @@ def with_mistakes(true: Labelled, known: Labelled, rate: float, rng: np.random.G
 def family_codes(names: np.ndarray) -> np.ndarray:
     """A number for each name. Numbering them in order would tell a method which other names exist."""
     spellings, numbers = numbered(names)
-    codes = [xxh3_64_intdigest(name.encode("utf-8", "surrogatepass")) >> 1 for name in spellings.tolist()]
-    return np.array(codes, np.int64)[numbers]
+    return (text_keys(spellings.tolist()) >> 1).astype(np.int64)[numbers]

@@ -1,12 +1,15 @@
 """Protocols that turn a source into training and test rows, with imbalance and noise on request."""
 
+import logging
 import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from datamodules import noise
+from datamodules.checksums import layout_key, row_keys
 from datamodules.errors import InputError, check_choice, check_number, check_whole
+from datamodules.holdout import Groups
 from datamodules.inert import printable
 from datamodules.labels import numbered
 from datamodules.limits import MOST_CLASSES
@@ -14,12 +17,20 @@ from datamodules.oracle import family_codes
 from datamodules.samples import Samples
 from datamodules.scaling import Scaler
 from datamodules.splits import Rows, Splits
+from datamodules.stored_rows import Features
 from datamodules.text_columns import one_hot
+
+log = logging.getLogger(__name__)
+
+_MOST_SINGLE_ROWS = 0.1  # Of the rows outside the largest class. A real long tail has many classes, but few rows.
 
 
 @dataclass(frozen=True)
 class Protocol:
-    """How rows are chosen and labelled. The fields are the `data.*` settings of the same names."""
+    """How rows are chosen and labelled. The fields are the `data.*` settings of the same names.
+
+    `released` is for a run of malfit 0.2, which must get the rows that it had: see `training.earlier_runs`.
+    """
 
     protocol: str = "given"
     target: str = "label"
@@ -38,6 +49,8 @@ class Protocol:
     fold: int | None = None
     family: str | int | None = None
     leave_out: bool = False
+    keep_copies_together: bool = True
+    released: bool = False
 
     def __post_init__(self) -> None:
         check_choice("data.protocol", self.protocol, ["benchmark", "given", "months"])
@@ -63,6 +76,7 @@ class Protocol:
         if self.folds and self.protocol != "given":
             raise InputError(f"data.folds needs data.protocol=given, not {self.protocol}.")
         check_choice("data.leave_out", self.leave_out, [False] if self.family is None else [True, False])
+        check_choice("data.keep_copies_together", self.keep_copies_together, [True, False])
 
     def split(self, samples: Samples, seed: int, benign: str | None = None) -> Splits:
         """Choose the rows, then add noise to the training labels.
@@ -77,37 +91,34 @@ class Protocol:
         names, members = self._classes(samples.labels)
         if benign is not None and str(names[0]) != benign:
             names, members = names[::-1], members[::-1]
+        keys = None
         if own_test:
             test = own_test.take(self._own_test_rows(own_test.labels, names, for_test))
         else:
             members = [for_test.permutation(rows)[: self.rows_each] for rows in members]
-            held = self._held_out(names, members)
+            keys = row_keys(samples) if self.keep_copies_together else None
+            held = self._held_out(names, members, keys)
             test = samples.take(_joined([rows[own] for rows, own in zip(members, held, strict=True)]))
             members = [rows[~own] for rows, own in zip(members, held, strict=True)]
-        if not len(test.labels):
-            raise InputError("There are no test rows. A class needs two rows or more to give one.")
+        self._check_test(test.labels, keys)
         sizes = self._train_counts(names, members)
-        chosen = [for_train.permutation(rows)[:n] for rows, n in zip(members, sizes, strict=True)]
-        train, watched = samples.take(_joined(chosen)), None
+        chosen = _joined([for_train.permutation(rows)[:n] for rows, n in zip(members, sizes, strict=True)])
+        watched = None
         if self.family is not None:
             family = self._family_name(samples)
             watched = families_of(test) == family
-            train = train.take(np.flatnonzero(families_of(train) != family)) if self.leave_out else train
-
+            chosen = chosen[families_of(samples)[chosen] != family] if self.leave_out else chosen
+        train = samples.take(chosen)
+        if self.leave_out and len(np.unique(train.labels)) < 2:
+            raise InputError(f"With data.family={self.family} left out, training has fewer than two classes.")
+        contents = row_keys(train) if keys is None else keys[chosen]
         train, test = one_hot(train, test)
+
         true = train.labels if train.clean_labels is None else train.clean_labels
         every_name = np.concatenate([names, np.setdiff1d(np.concatenate([test.labels, true]), names)])
         given = _numbers(train.labels, every_name)
-        if self.noise_rate and self.noise_type == "silhouette":
-            from datamodules.silhouette import flip_labels  # Late: scikit-learn takes a second to import.
-
-            scaled = Scaler.fit(train.features)(train.features)
-            given = flip_labels(scaled, given, len(names), self.noise_rate, for_noise)
-        elif self.noise_rate and self.noise_type == "lookalike":
-            given = noise.lookalike(Scaler.fit(train.features)(train.features), given, len(names), self.noise_rate)
-        elif self.noise_rate:
-            transition = noise.TRANSITIONS[self.noise_type](sizes, self.noise_rate)
-            given = noise.draw_labels(given, transition, for_noise)
+        if self.noise_rate:
+            given = self._noisy(train.features, given, for_noise)
         clean_is_known = self.noise_rate or train.clean_labels is not None
         return Splits(
             space=train.space,
@@ -122,8 +133,39 @@ class Protocol:
             class_count=len(names),
             clean=_numbers(true, every_name) if clean_is_known else None,
             rare=np.pad(self._rare(sizes), (0, len(every_name) - len(names)), constant_values=True),
+            layout=layout_key(samples),
+            contents=contents,
             watched=watched,
         )
+
+    def _noisy(self, features: Features, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """A wrong label is always of a class that has training rows, so a family that is left out stays out."""
+        present, labels = numbered(labels)
+        if self.noise_type == "silhouette":
+            from datamodules.silhouette import flip_labels  # Late: scikit-learn takes a second to import.
+
+            return present[flip_labels(Scaler.fit(features)(features), labels, len(present), self.noise_rate, rng)]
+        if self.noise_type == "lookalike":
+            return present[noise.lookalike(Scaler.fit(features)(features), labels, len(present), self.noise_rate)]
+        transition = noise.TRANSITIONS[self.noise_type](np.bincount(labels), self.noise_rate)
+        return present[noise.draw_labels(labels, transition, rng)]
+
+    def _check_test(self, labels: np.ndarray, keys: np.ndarray | None) -> None:
+        if len(labels) and (self.released or (labels != labels[0]).any()):
+            return
+        found = (
+            f"The test rows are all of one class, {printable(labels[0])}" if len(labels) else "There are no test rows"
+        )
+        advice = "A class needs two different rows or more to give one"
+        advice += ", and a row for each of data.folds" if self.folds else ", and enough for data.test_share"
+        if self.protocol == "given" and keys is None and len(labels):
+            advice = "Give the test rows, or the test months, a second class"
+        if keys is not None and (different := len(np.unique(keys))) < len(keys):
+            advice += (
+                f". Only {different} of the {len(keys)} rows differ; to train and test on copies of one row, set "
+                "data.keep_copies_together=false"
+            )
+        raise InputError(f"{found}, so a score would say nothing. {advice}.")
 
     def with_target(self, samples: Samples) -> Samples:
         """The samples with the labels that `target` and `true_labels` ask for."""
@@ -148,6 +190,14 @@ class Protocol:
                 f"The labels have {len(names)} different values, and the limit is {MOST_CLASSES} classes. "
                 "Are they ids or measurements?"
             )
+        singles = int((sizes == 1).sum())
+        are_many = 2 * singles > len(names) and singles > _MOST_SINGLE_ROWS * (sizes.sum() - sizes.max())
+        if self.protocol == "given" and are_many and not self.released:
+            raise InputError(
+                f"Most classes have one row: {singles} of {len(names)}, such as {str(names[sizes == 1][0])!r}. Such a "
+                "class cannot be both learnt and tested. Are the labels file names or ids? If they are families, leave "
+                "these out with data.least_rows=2."
+            )
         members = np.split(rows[np.argsort(numbers[rows], kind="stable")], np.cumsum(sizes)[:-1])
         if self.protocol == "given":
             return names, members
@@ -168,16 +218,14 @@ class Protocol:
         check_choice("data.family", self.family, ranked if self.family in ranked else ranked[:20])
         return str(self.family)
 
-    def _held_out(self, names: np.ndarray, members: list[np.ndarray]) -> list[np.ndarray]:
-        """For each class, a flag for each of its rows. A class's only row is never held out."""
-        places = [np.arange(len(rows)) for rows in members]
-        if not self.folds:
-            return [own < count for own, count in zip(places, self._test_counts(names, members), strict=True)]
-        starts = np.cumsum([0, *map(len, members)])
-        return [
-            ((start + own) % self.folds == self.fold) & (len(own) > 1)
-            for start, own in zip(starts, places, strict=False)
-        ]
+    def _held_out(self, names: np.ndarray, members: list[np.ndarray], keys: np.ndarray | None) -> list[np.ndarray]:
+        """For each class, a flag for each of its rows. Rows with equal `keys` get the same one."""
+        groups = Groups.of(members, keys)
+        if copies := int(groups.sizes.sum()) - len(groups.sizes):
+            log.info("%d rows repeat another's features, and stay on its side of the split.", copies)
+        if self.folds:
+            return groups.fold(self.fold or 0, self.folds)
+        return groups.held_out(self._test_counts(names, members))
 
     def _test_counts(self, names: np.ndarray, members: list[np.ndarray]) -> np.ndarray:
         sizes = np.array([len(rows) for rows in members])

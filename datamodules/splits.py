@@ -42,10 +42,12 @@ class Splits:
             model cannot predict them.
         clean: The true class of each training row, where it is known.
         rare: One flag per name.
+        layout, contents: The source's `layout_key`, and the training rows' `row_keys` in it.
         months: Under the monthly protocol, each month after training. `test` then has the rows of all.
         detection: Under that protocol, whether the classes are benign and malware, in this order.
         watched: Flags the test rows of `data.family`.
         trusted: Flags the training labels that come from `data.corrections`.
+        uncorrected: The training labels before those.
     """
 
     space: FeatureSpace
@@ -55,7 +57,10 @@ class Splits:
     class_count: int
     clean: np.ndarray | None
     rare: np.ndarray
+    layout: int
+    contents: np.ndarray
     months: Sequence[Period] = ()
     detection: bool = False
     watched: np.ndarray | None = None
     trusted: np.ndarray | None = None
+    uncorrected: np.ndarray | None = None

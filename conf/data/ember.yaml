@@ -3,6 +3,7 @@
 defaults: [shared/given, _self_]
 name: ember
 release: 2018  # or 2017_2, or 2017 (version 1)
+keep_copies_together: false  # as in the papers
 reader:
   _target_: datamodules.sources.ember.read
   data_dir: ${data_dir}

@@ -1,6 +1,7 @@
 # python train.py data=morse_android
 defaults: [shared/given, _self_]
 name: morse_android
+keep_copies_together: false  # as in the papers
 reader:
   _target_: datamodules.sources.morse_release.read
   data_dir: ${data_dir}

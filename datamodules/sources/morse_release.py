@@ -14,4 +14,5 @@ def read(data_dir: str, stem: str, space: str, origin: str, needs_true: bool) ->
         find_file(data_dir, [f"real_world/{stem}_true.npz"], f"data.true_labels=true needs it. {origin}")
     clean = file.with_stem(f"{stem}_true")
     samples = npz.read(str(file), str(clean) if clean.exists() else None)
-    return replace(samples, space=FeatureSpace(space))
+    test = samples.test and replace(samples.test, space=FeatureSpace(space))
+    return replace(samples, space=FeatureSpace(space), test=test)

@@ -2,6 +2,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from datamodules.errors import InputError
 from datamodules.protocol import Protocol, imbalanced_sizes
@@ -89,3 +91,63 @@ def test_a_class_seen_only_in_test_rows_is_no_output_of_the_model():
 def test_refusals(change, message):
     with pytest.raises(InputError, match=message):
         replace(BENCHMARK, **change).split(SOURCE, 0)
+
+
+def with_copies(copies, seed=0):
+    """A row's one feature is its vector's number. One label in ten is another than its vector's."""
+    rng, vectors = np.random.default_rng(seed), np.repeat(np.arange(len(copies)), copies)
+    labels = np.where(rng.random(len(vectors)) < 0.1, rng.integers(3, size=len(vectors)), vectors % 3)
+    return Samples(FeatureSpace("test"), vectors[:, None].astype("f4"), labels, np.arange(len(labels)))
+
+
+@given(st.lists(st.sampled_from([1, 1, 2, 5, 40]), min_size=60, max_size=90), st.integers(0, 9))
+def test_copies_stay_on_one_side(copies, seed):
+    source = with_copies(copies, seed)
+    folds = [Protocol(folds=4, fold=fold).split(source, seed) for fold in range(4)]
+    for splits in [Protocol().split(source, seed), *folds]:
+        assert not np.isin(splits.test.features[:], splits.train.features[:]).any()
+        assert len(splits.train.ids) + len(splits.test.ids) == len(source.ids)
+        assert set(splits.train.labels) == {0, 1, 2}
+    assert sorted(np.concatenate([splits.test.ids for splits in folds])) == source.ids.tolist()
+
+
+def test_the_hold_out_keeps_its_share_beside_a_huge_group_and_a_key_lets_copies_cross():
+    source = with_copies([3000, *[1, 3] * 500])
+    assert len(Protocol().split(source, 0).test.ids) == pytest.approx(1000, rel=0.25)
+    apart = Protocol(keep_copies_together=False).split(source, 0)
+    assert (apart.test.features == 0).sum() == pytest.approx(600, rel=0.1)
+
+
+@pytest.mark.parametrize("options", [{}, {"folds": 3, "fold": 1}, {"rows_each": 50}])
+def test_without_copies_the_key_changes_nothing(options):
+    one, other = (Protocol(keep_copies_together=own, **options).split(SOURCE, 3) for own in (True, False))
+    assert one.test.ids.tolist() == other.test.ids.tolist()
+
+
+def test_labels_that_are_mostly_single_rows_are_refused_and_a_long_tail_is_not():
+    singles = {f"file{number}": 1 for number in range(40)}
+    with pytest.raises(InputError, match="Most classes have one row: 40 of 42"):
+        Protocol().split(samples({"benign": 500, "zbot": 10} | singles), 0)
+    assert Protocol(least_rows=2).split(samples({"benign": 500, "zbot": 10} | singles), 0).class_count == 2
+    assert Protocol().split(samples({"a": 500, "b": 400, "c": 300} | singles), 0).class_count == 43
+
+
+@pytest.mark.parametrize("source", [samples({"a": 99, "b": 2}), replace(SOURCE, test=samples({"a": 9}))])
+def test_a_test_set_of_one_class_is_refused(source):
+    with pytest.raises(InputError, match="all of one class, a"):
+        Protocol().split(source, 0)
+
+
+@pytest.mark.parametrize("kind", ["size_preserving", "symmetric", "pair", "lookalike", "silhouette"])
+def test_noise_does_not_bring_back_a_family_that_is_left_out(kind):
+    source = samples({"a": 200, "b": 200, "c": 200, "d": 200})
+    splits = Protocol(family="b", leave_out=True, noise_rate=0.4, noise_type=kind).split(source, 0)
+    assert set(splits.names[splits.train.labels]) == set(splits.names[splits.clean]) == {"a", "c", "d"}
+    assert (splits.train.labels != splits.clean).mean() == pytest.approx(0.4, abs=0.07)
+
+
+def test_noise_keeps_the_class_sizes_that_are_left():
+    source = samples({"a": 2500, "b": 2500, "x": 5000, "y": 1250})
+    source = replace(source, labels=np.where(source.labels == "y", "x", source.labels), families=source.labels)
+    splits = Protocol(family="x", leave_out=True, noise_rate=0.3).split(source, 0)
+    assert np.bincount(splits.train.labels) == pytest.approx([2000, 2000, 1000], rel=0.08)

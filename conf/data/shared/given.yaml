@@ -7,6 +7,7 @@ target: label  # or family, for a source that has both
 true_labels: false  # train on the true labels, where the source has both kinds
 corrections: null  # an edited copy of suspects.csv, or a list of them
 test_share: 0.2  # given: held out when the source has no split
+keep_copies_together: true  # identical rows stay on one side of the hold-out and of the folds
 folds: null  # given: cross-validate on all rows, in so many stratified folds
 fold: null  # run only this one, counted from 0
 least_rows: 1  # train on no class with fewer rows
@@ -25,4 +26,4 @@ validation_months: null  # months: scored and adapted to, but in no test mean
 test_months: null  # months: null takes all that follow
 top_families: null  # months: train on benign rows and this many of the largest families
 drop_duplicates: false  # months: keep only the earliest row of each feature vector
-benign: null  # months: which of two classes is not malware, if their names do not say
+benign: null  # which of two classes is not malware, if the labels do not say
