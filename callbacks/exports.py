@@ -6,6 +6,7 @@ import numpy as np
 
 from callbacks.evaluation import Evaluation
 from datamodules.csv_files import write_csv
+from datamodules.fingerprints import as_text, fingerprints
 
 
 def write_predictions(path: Path, evaluation: Evaluation) -> None:
@@ -30,4 +31,5 @@ def write_suspects(path: Path, evaluation: Evaluation) -> None:
         "score": evaluation.suspicion.astype(float).round(6),
     }
     order = np.argsort(-evaluation.suspicion, kind="stable")
-    write_csv(path, {name: column[order] for name, column in columns.items()})
+    ranked = {name: column[order] for name, column in columns.items()}
+    write_csv(path, ranked | {"fingerprint": as_text(fingerprints(evaluation.splits)[order])})

@@ -43,12 +43,13 @@ class Method(LightningModule):
         kept: For a method that selects rows, those whose labels it trusts this epoch.
         idle_parameters: Whether some steps leave a parameter without gradient, which DDP must be told.
         estimates_noise: Whether `opinion` is each row's probability of each true class.
+        relabels: Whether it resists wrong labels, so that a monthly run should take its predictions for the given ones.
     """
 
     class_weight: Tensor
     opinion: Tensor
     kept: Tensor | None = None
-    idle_parameters = estimates_noise = False
+    idle_parameters = estimates_noise = relabels = False
 
     def __init__(self, task: Task) -> None:
         super().__init__()

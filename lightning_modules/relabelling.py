@@ -13,6 +13,7 @@ log = logging.getLogger(__name__)
 class Relabelling(Method):
     """A subclass gives `clean`. Its result is a buffer, so a resumed run does not clean again."""
 
+    relabels = True
     cleaned: Tensor
 
     def __init__(self, task: Task) -> None:

@@ -19,7 +19,8 @@ def fit(job: Prepared) -> Learned:
     """Train the job's method on its training rows."""
     if is_classical(job.settings["method"]):
         learner, train = build_learner(job.settings["method"]), job.splits.train
-        learned = learner.fit(job.scaler(train.features), train.labels, job.splits.class_count, job.settings["seed"])
+        rows = job.scaler(train.features), train.labels, job.splits.class_count
+        learned = learner.fit(*rows, job.settings["seed"], job.splits.trusted)
     else:
         from training import neural  # Late, so that bad data is refused before seconds of imports.
 

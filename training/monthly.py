@@ -22,13 +22,12 @@ from lightning_modules.drift.static import Detector, Static, Update
 from lightning_modules.learned import Learned
 from training import fitting
 from training.combinations import stages
-from training.config import bound_target
+from training.config import bound_target, target_of
 from training.prepared import Prepared
 from training.ranks import Place
 
 log = logging.getLogger(__name__)
 
-_BELIEVE_LABELS = ("vanilla", "reweighted", "contrastive", "expanded")
 _NEEDED = {
     "network": "a neural learner, such as learner=vanilla",
     "encoder": "a neural learner and backbone=encoder",
@@ -46,6 +45,7 @@ def run(job: Prepared) -> tuple[Learned, History]:
         first = fitting.fit(loop.first_job)
         values = {"kind": first.kind, "spec": first.spec, "exact": job.scaler.exact.item()}
         state = MonthState({"model": first.arrays, "first": {"opinion": first.opinion}}, values)
+    job.before_storing()
     state.save(job.checkpoint, loop.identity)  # The other ranks begin from this file.
     model, history = loop.follow(state, Place())
     timing = {} if job.resume else {"train_seconds": time.perf_counter() - start}
@@ -61,7 +61,7 @@ def run_as_follower(job: Prepared, place: Place) -> None:
 
 @dataclass(frozen=True)
 class Loop:
-    """`first_job` has the learner as its method. `relabel` lets the first model correct the initial labels."""
+    """`first_job` has the learner as its method. `relabel` lets the first model mend initial labels but corrections."""
 
     job: Prepared
     first_job: Prepared
@@ -88,7 +88,7 @@ class Loop:
             raise InputError("The training months need rows of two classes or more.")
         check_choice("method.relabel", relabel := later["relabel"], ["auto", True, False])
         if relabel == "auto":
-            relabel = not classical and first["name"] not in _BELIEVE_LABELS
+            relabel = getattr(target_of("learner", first), "relabels", False)
         identity = job.identity("method", "learner", "backbone", "seed", "labels_per_month", "oracle_error")
         identity["trainer.max_epochs"] = job.settings["trainer"]["max_epochs"]
         if later["name"] in ("active", "hi_enc") and not job.settings["labels_per_month"]:
@@ -154,7 +154,9 @@ class Loop:
         method.model, method.initial = model, self._labelled(splits.train)
         if "entries" not in state.values:
             if self.relabel:
-                method.initial = replace(method.initial, labels=model.chances(method.initial.features).argmax(1))
+                labels = model.chances(method.initial.features).argmax(1)
+                labels = labels if splits.trusted is None else np.where(splits.trusted, method.initial.labels, labels)
+                method.initial = replace(method.initial, labels=labels)
             method.bought = method.initial[:0]
             method.begin(np.random.default_rng([self.job.settings["seed"], 0, 1]))
             return history

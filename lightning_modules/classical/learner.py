@@ -43,21 +43,30 @@ class Learner:
         if self.select and not hasattr(self.estimator, "predict_proba"):
             raise InputError("method.select=true needs probabilities, which method=svm does not give.")
 
-    def fit(self, features: np.ndarray, given: np.ndarray, classes: int, seed: int) -> Learned:
+    def fit(
+        self, features: np.ndarray, given: np.ndarray, classes: int, seed: int, trusted: np.ndarray | None = None
+    ) -> Learned:
         """Train on scaled features. The opinion of each row comes from a model that has not seen it."""
         start = time.perf_counter()
         opinion = self._out_of_fold(features, given, classes, seed)
-        kind, arrays = self.refit(features, given, classes, seed, opinion)
+        kind, arrays = self.refit(features, given, classes, seed, opinion, trusted)
         return Learned(kind, {}, arrays, opinion, {"train_seconds": time.perf_counter() - start})
 
     def refit(
-        self, features: np.ndarray, given: np.ndarray, classes: int, seed: int, opinion: np.ndarray | None = None
+        self,
+        features: np.ndarray,
+        given: np.ndarray,
+        classes: int,
+        seed: int,
+        opinion: np.ndarray | None = None,
+        trusted: np.ndarray | None = None,
     ) -> tuple[str, dict[str, np.ndarray]]:
-        """The model alone, which needs out-of-fold predictions only to select rows."""
+        """The model alone, which needs out-of-fold predictions only to select rows. `trusted` ones are kept."""
         matrix = for_library(features)
         if self.select:
             opinion = self._out_of_fold(features, given, classes, seed) if opinion is None else opinion
             kept = smallest_per_class(-opinion[np.arange(len(given)), given], given, self.kept_share)
+            kept = kept if trusted is None else kept | trusted
             guesses = restore(*self._fit_once(matrix[kept], given[kept], self.reweight, seed), classes)(features)
             used = kept | (guesses.max(1) >= self.threshold)
             matrix, given = matrix[used], np.where(kept, given, guesses.argmax(1))[used]

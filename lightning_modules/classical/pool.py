@@ -22,7 +22,9 @@ compiled: Callable[..., Any] = numba.njit(cache=True, nogil=True)
 class Pool:
     """The first model of `droidevolver` and `droidevolver_pp`."""
 
-    def fit(self, features: np.ndarray, given: np.ndarray, classes: int, seed: int) -> Learned:
+    def fit(
+        self, features: np.ndarray, given: np.ndarray, classes: int, seed: int, trusted: np.ndarray | None = None
+    ) -> Learned:
         """One pass in random order. Until it has a buffer, the pool predicts by the sum of its scores."""
         start, arrays = time.perf_counter(), empty_pool(features.shape[1])
         order = np.random.default_rng(seed).permutation(len(given))

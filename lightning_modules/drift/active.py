@@ -1,7 +1,7 @@
 """Active learning by uncertainty: the baseline of MORPH's section 6.3."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -18,6 +18,7 @@ class Active(Static):
     here an epoch has every bought row `repeats` times and a new sample of `replay_rows` initial rows.
     """
 
+    buys_labels: ClassVar[bool] = True
     lr: float
     epochs: int
     replay_rows: int | None

@@ -40,12 +40,14 @@ class Static:
     Attributes:
         needs: The kind of first model that it can adapt, or None for any.
         detects: Whether it needs two classes, of which the second is malware.
+        buys_labels: Whether it asks the oracle, and so takes `labels_per_month`.
         initial, bought: The first training rows, and those that the oracle has labelled since.
         memory: Anything else that a resumed run needs.
     """
 
     needs: ClassVar[str | None] = None
     detects: ClassVar[bool] = False
+    buys_labels: ClassVar[bool] = False
     model: Any = field(init=False)
     initial: Labelled = field(init=False)
     bought: Labelled = field(init=False)

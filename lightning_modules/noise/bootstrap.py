@@ -21,6 +21,8 @@ class Bootstrap(Method):
     MORSE does not say which variant it ran. The default is the soft one.
     """
 
+    relabels = True
+
     def __init__(self, task: Task, prediction_weight: float, hard: bool) -> None:
         super().__init__(task)
         check_number("method.prediction_weight", prediction_weight, 0, 1)

@@ -30,6 +30,8 @@ class CoteachingPlus(Method):
     a batch with no disagreement is always used whole.
     """
 
+    relabels = True
+
     def __init__(self, task: Task, forget_rate: float, warm_up_epochs: int) -> None:
         super().__init__(task)
         check_number("method.forget_rate", forget_rate, 0, 1)

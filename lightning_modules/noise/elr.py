@@ -13,6 +13,7 @@ class ELR(Method):
     The loss can be negative.
     """
 
+    relabels = True
     targets: Tensor
 
     def __init__(self, task: Task, strength: float, momentum: float) -> None:

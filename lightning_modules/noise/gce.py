@@ -16,6 +16,8 @@ def gce_loss(logits: Tensor, given: Tensor, q: float) -> Tensor:
 class GCE(Method):
     """A loss between cross-entropy (q = 0) and absolute error (q = 1). The paper's truncation is not used."""
 
+    relabels = True
+
     def __init__(self, task: Task, q: float) -> None:
         super().__init__(task)
         check_number("method.q", q, 0, 1)

@@ -34,6 +34,7 @@ class LIO(Method):
     against given labels. With gradient, T is a softmax of parameters with their own learning rate.
     """
 
+    relabels = True
     concentrations: Tensor
 
     def __init__(self, task: Task, estimator: str, gamma: float, concentration: float, transition_lr: float) -> None:

@@ -27,6 +27,7 @@ class LRT(Method):
     authors' code computes; their paper describes earlier predictions instead.
     """
 
+    relabels = True
     recent: Tensor
     labels: Tensor
     anchors: Tensor

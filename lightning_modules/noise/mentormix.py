@@ -25,6 +25,7 @@ class MentorMix(Method):
     trusted in the first `burn_in` of the steps. `second_weighting` also drops mixed rows with a large loss.
     """
 
+    relabels = True
     limits: Tensor
 
     def __init__(self, task: Task, percentile: float, alpha: float, burn_in: float, second_weighting: bool) -> None:

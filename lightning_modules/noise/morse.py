@@ -59,6 +59,7 @@ class Morse(Method):
     (there, the best on test rows).
     """
 
+    relabels = True
     pseudo_weight: Tensor
 
     def __init__(

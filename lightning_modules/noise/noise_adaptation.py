@@ -24,6 +24,7 @@ class NoiseAdaptation(Method):
     Prediction uses p alone, and T is never inverted. The authors end the warm-up by early stopping.
     """
 
+    relabels = True
     idle_parameters = True
 
     def __init__(self, task: Task, warm_up_epochs: int) -> None:

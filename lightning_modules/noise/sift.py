@@ -25,6 +25,7 @@ class Sift(Method):
     `opinion` is that estimate. `conf/method/sift.yaml` describes each argument.
     """
 
+    relabels = True
     estimates_noise = True
 
     def __init__(

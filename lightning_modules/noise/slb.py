@@ -40,6 +40,7 @@ class Slb(Method):
     Departure: while fewer than two rows are admitted, all are, with their given labels.
     """
 
+    relabels = True
     running: Tensor
     fallback: Tensor
     admitted: Tensor
