@@ -11,6 +11,7 @@ from pathlib import Path
 from datamodules.errors import InputError
 
 DRAFT, _DRAFT_LOCK = ".partial-", ".malfit-draft"
+DRAFT_NAME = DRAFT + "[a-z0-9_]" * 8  # As `tempfile` makes them.
 _FEATURE_FILE = re.compile(r"\.(npz|parquet|pq|jsonl|csv|tsv|xlsx|xlsm|xls)(\.(gz|bz2|xz|zst|zip))?$", re.IGNORECASE)
 
 
@@ -92,7 +93,7 @@ def remove_drafts(folder: Path) -> None:
     """Delete the scratch folders that killed processes have left here."""
     from filelock import FileLock
 
-    for scratch in folder.glob(DRAFT + "[a-z0-9_]" * 8):
+    for scratch in folder.glob(DRAFT_NAME):
         with suppress(OSError), FileLock(scratch / _DRAFT_LOCK, blocking=False):
             shutil.rmtree(scratch)
 

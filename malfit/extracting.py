@@ -1,6 +1,7 @@
 """`malfit extract` and `malfit.extract`."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
@@ -13,7 +14,8 @@ from datamodules.csv_files import csv_writer
 from datamodules.errors import InputError, check_whole
 from datamodules.features.extraction import Extraction, contents, described, vectors
 from datamodules.features.inputs import list_inputs
-from datamodules.files import DRAFT, atomic
+from datamodules.files import DRAFT_NAME
+from datamodules.outputs import RECORDS, output
 from datamodules.spool import write_npz
 
 Paths = str | Path | Iterable[str | Path]
@@ -40,7 +42,11 @@ def extract_to(paths: Sequence[Path], out: Path, features: str, jobs: int | None
         raise InputError(f"Records are always EMBER's version 2. Write {features} vectors to an .npz file.")
     statuses, journal = out.with_name(f"{out.name}.status.csv"), out.with_name(f"{out.name}.partial")
     files, counts = without_outputs(list_inputs(paths), out), Counter[str]()
-    with csv_writer(statuses, ["path", "sha256", "status"]) as write:
+    with (
+        output(statuses, "statuses", paths) as status_draft,
+        csv_writer(status_draft, ["path", "sha256", "status"]) as write,
+        output(out, "extracted features", paths) as draft,
+    ):
 
         def note(*columns: np.ndarray) -> None:
             write(columns)
@@ -53,7 +59,6 @@ def extract_to(paths: Sequence[Path], out: Path, features: str, jobs: int | None
 
         if as_records:
             with (
-                atomic(out) as draft,
                 draft.open("wb") as file,
                 closing(contents(files, False, jobs, journal)) as parts,
             ):
@@ -61,7 +66,7 @@ def extract_to(paths: Sequence[Path], out: Path, features: str, jobs: int | None
                     note(*described(batch))
                     file.write(msgspec.json.Encoder().encode_lines(own.record for _, own in batch if own.record))
         else:
-            write_npz(out, arrays(), features=np.array(features))
+            write_npz(draft, arrays(), features=np.array(features))
     journal.unlink()
     return counts
 
@@ -69,13 +74,14 @@ def extract_to(paths: Sequence[Path], out: Path, features: str, jobs: int | None
 def without_outputs(files: Sequence[str], out: Path) -> list[str]:
     """Leave out what an earlier run wrote into a folder that is being read."""
     own = {f"{out.name}{ending}" for ending in ("", ".status.csv", ".partial", ".partial-journal")}
-    folder = out.resolve().parent
+    folder, scratch = out.resolve().parent, re.compile(rf"(^|/)({re.escape(RECORDS)}|\{DRAFT_NAME})/")
 
-    def is_own(path: Path) -> bool:
-        beside = path.parent.parent if path.parent.name.startswith(DRAFT) else path.parent
-        return beside.resolve() == folder
+    def is_own(file: str) -> bool:
+        if found := scratch.search(file.replace(os.sep, "/")):
+            return Path(file[: found.start(2)]).resolve() == folder
+        return file.rpartition(os.sep)[2] in own and Path(file).parent.resolve() == folder
 
-    kept = [file for file in files if not (file.rpartition(os.sep)[2] in own and is_own(Path(file)))]
+    kept = [file for file in files if not is_own(file)]
     if not kept:
         raise InputError("There are no files to read.")
     return kept

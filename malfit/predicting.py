@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from datamodules.csv_files import Column, as_cells, csv_writer
-from datamodules.errors import InputError
-from datamodules.files import check_no_labels, feature_file_kind
+from datamodules.files import check_no_labels
+from datamodules.outputs import check_place, output
 from lightning_modules.model import Model
 from lightning_modules.saved_model import load_model
 from malfit.batches import Batch, Reader
@@ -54,17 +55,18 @@ def predict_to(
     model: Path,
     paths: Sequence[Path],
     out: Path,
-    jobs: int | None,
     key: Path | None = None,
     unknown_rate: float | None = None,
-    id: str | None = None,
+    **options: Any,
 ) -> Counter[str]:
-    """Write the verdicts as CSV, and return the count of each status."""
-    check_csv_target(out, [*paths, *filter(None, [key])])
+    """Write the verdicts as CSV, and return the count of each status. `options` are those of `Reader`."""
     counts, loaded = Counter[str](), load_model(model, key)
     names = as_cells([*loaded.classes.tolist(), UNKNOWN])
-    with csv_writer(out, [field.name for field in fields(Verdict)]) as write:
-        for batch in Reader(loaded, jobs, id).batches(paths, out):
+    with (
+        output(out, "verdicts", [*paths, key]) as draft,
+        csv_writer(draft, [own.name for own in fields(Verdict)]) as write,
+    ):
+        for batch in Reader(loaded, **options).batches(paths, out):
             places, confidence = _verdicts(loaded, batch, unknown_rate)
             write([batch.path, batch.sha256, names.take(places), confidence, batch.status])
             counts.update({own["values"]: own["counts"] for own in batch.status.value_counts().to_pylist()})
@@ -72,11 +74,7 @@ def predict_to(
 
 
 def check_csv_target(out: Path, inputs: Sequence[Path]) -> None:
-    """Refuse to write a CSV over an input, features or labels."""
-    if out.resolve() in map(Path.resolve, filter(Path.exists, inputs)):
-        raise InputError(f"{out} is an input. Write to another file.")
-    if feature_file_kind(out) in ("npz", "jsonl"):
-        raise InputError(f"{out} holds features, and the result is a CSV. Write it to another file.")
+    check_place(out, inputs)
     check_no_labels(out)
 
 

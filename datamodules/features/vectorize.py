@@ -13,6 +13,7 @@ from datamodules.features.ember_vector import NAMES, WIDTHS, vectorize
 from datamodules.features.records import Record
 from datamodules.files import existing_file
 from datamodules.jsonl import map_lines
+from datamodules.outputs import output
 from datamodules.progress import progress
 from datamodules.spool import write_npz
 
@@ -27,9 +28,17 @@ def vectorize_files(
     if Path(out).suffix.lower() != ".npz":
         raise InputError(f"{out} must end in .npz.")
     paths = [existing_file("JSONL", file) for file in ([files] if isinstance(files, str | Path) else files)]
-    batches = record_batches(paths, jobs, rename)
+    with output(Path(out), "vectorised records", paths) as draft:
+        return write_vectors(paths, draft, jobs, rename)
+
+
+def write_vectors(
+    files: Sequence[Path], out: Path, jobs: int | None = None, rename: Callable[..., None] | None = None
+) -> int:
+    """As `vectorize_files`, to a file of malfit's own."""
+    batches = record_batches(files, jobs, rename)
     first = next(batches)
-    return write_npz(Path(out), chain([first], batches), features=np.array(NAMES[first["X"].shape[1]]))
+    return write_npz(out, chain([first], batches), features=np.array(NAMES[first["X"].shape[1]]))
 
 
 def record_batches(

@@ -14,7 +14,7 @@ from datamodules.archives import map_matrix, read_arrays
 from datamodules.cache import cache_folder, derived
 from datamodules.errors import InputError, check_choice
 from datamodules.features.ember_vector import ENTRY_NAME, NAMES, WIDTHS
-from datamodules.features.vectorize import vectorize_files
+from datamodules.features.vectorize import write_vectors
 from datamodules.files import find_file
 from datamodules.samples import FeatureSpace, Samples, joined, row_blocks
 from datamodules.stored_rows import StoredRows
@@ -102,9 +102,9 @@ def labelled_rows(space: FeatureSpace, matrix: np.ndarray, y: np.ndarray, **colu
 
 def _from_records(file: Path, cache_dir: str | None, rename: Callable[..., None] | None) -> Samples:
     if not rename:
-        return _from_archive(derived(file, partial(vectorize_files, [file]), cache_dir))
+        return _from_archive(derived(file, partial(write_vectors, [file]), cache_dir))
     with TemporaryDirectory(dir=cache_folder(cache_dir), ignore_cleanup_errors=True) as scratch:  # Each key's differ.
-        vectorize_files([file], archive := Path(scratch, "vectors.npz"), rename=rename)
+        write_vectors([file], archive := Path(scratch, "vectors.npz"), rename=rename)
         return _from_archive(archive)
 
 

@@ -3,6 +3,7 @@
 import base64
 import re
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +11,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import escape
 
 from datamodules.csv_files import write_csv
-from datamodules.files import atomic, write_text
 from datamodules.inert import printable
+from datamodules.outputs import output
 from malfit.report.figures import make_plots
 from malfit.report.runs import Problem, read_sweep
 from malfit.report.tables import LOWER_IS_BETTER, Cell, Table, make_tables
@@ -30,11 +31,12 @@ def write_report(sweep: Path) -> str:
     """Write `report.*` into `sweep`, and return the Markdown."""
     runs, problems = read_sweep(sweep)
     tables = make_tables(runs)
-    plots = []
-    for number, plot in enumerate(make_plots(tables), 1):
-        with atomic(sweep / f"report-{number}.png") as draft:
-            draft.write_bytes(plot.png)
-        plots.append({"caption": plot.caption, "file": draft.name, "base64": base64.b64encode(plot.png).decode()})
+    drawn = {f"report-{number}.png": plot for number, plot in enumerate(make_plots(tables), 1)}
+    plots = [
+        {"caption": plot.caption, "file": name, "base64": base64.b64encode(plot.png).decode()}
+        for name, plot in drawn.items()
+    ]
+    files = {name: plot.png for name, plot in drawn.items()}
     content = {"name": sweep.resolve().name, "runs": len(runs), "problems": problems, "plots": plots}
     content["tables"] = [_as_text(table) for table in tables]
     for suffix, inert in _ESCAPES.items():
@@ -45,9 +47,13 @@ def write_report(sweep: Path) -> str:
             trim_blocks=True,
             keep_trailing_newline=True,
         )
-        write_text(sweep / f"report.{suffix}", environment.get_template(f"report.{suffix}.jinja").render(content))
-    _write_csv(sweep / "report.csv", tables, problems)
-    return (sweep / "report.md").read_text(encoding="utf-8")
+        files[f"report.{suffix}"] = environment.get_template(f"report.{suffix}.jinja").render(content).encode()
+    with ExitStack() as stack:  # No file is replaced unless all may be.
+        drafts = {name: stack.enter_context(output(sweep / name, "a report")) for name in [*files, "report.csv"]}
+        for name, written in files.items():
+            drafts[name].write_bytes(written)
+        _write_csv(drafts["report.csv"], tables, problems)
+    return files["report.md"].decode()
 
 
 def _one_line(value: object) -> str:

@@ -31,7 +31,7 @@ def test_names_stay_text_from_the_table_to_the_report(tmp_path, capsys):
     run = tmp_path / "sweep/a"
     train(run, *options, "data.path='{}'".format(str(file).replace("${", r"\${")))
     train(tmp_path / "sweep/b", *options, f"data.path={tmp_path}/b.csv")
-    predict_to(run, [file], run / "verdicts.csv", 1, id="id")
+    predict_to(run, [file], run / "verdicts.csv", jobs=1, id="id")
     report = write_report(tmp_path / "sweep")
     assert "\x1b" not in capsys.readouterr().out + report + audit(Source(file, id="id"), None)
 

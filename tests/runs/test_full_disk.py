@@ -25,9 +25,10 @@ def test_nothing_looks_complete_and_what_was_there_stays(tmp_path, monkeypatch):
         malfit.load("new")
 
     train(Path("run"), *data, "method=scout", "data.test_months=2020-03")
-    Path("verdicts.csv").write_text("earlier")
+    parse(["predict", "run", "months.npz", "-o", "verdicts.csv"])()
+    earlier = Path("verdicts.csv").read_text()
     on_a_full_disk("predict", "run", "months.npz", "-o", "verdicts.csv")
-    assert Path("verdicts.csv").read_text() == "earlier"
+    assert Path("verdicts.csv").read_text() == earlier
 
     Path("answers.csv").write_text("id,label\nbatch1-row1100,1")
     for step in (["start", "lab", "run"], ["score", "lab", "months.npz"], ["import", "lab", "answers.csv"]):
