@@ -1,11 +1,14 @@
 """Train a malware classifier: `python train.py method=morse data=bodmas_imb100_noise60`."""
 
+import sys
+
 import hydra
 from omegaconf import DictConfig, OmegaConf
 
 from datamodules.process import as_program
 from training import launch, ranks
 from training.config import job_name
+from training.overrides import quoted
 
 OmegaConf.register_new_resolver("job_name", job_name, replace=True)
 
@@ -21,6 +24,7 @@ def main() -> None:
         if ranks.launched_place().rank:
             launch.follow()
         else:
+            sys.argv[1:] = quoted(sys.argv[1:])
             with ranks.leading():
                 _job()
 

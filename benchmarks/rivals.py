@@ -19,7 +19,7 @@ from callbacks.evaluation import average_precision
 from datamodules.scaling import Scaler
 from datamodules.splits import Splits
 from training.config import resolve
-from training.prepared import load_splits
+from training.source import load_splits
 
 
 def cleanlab_scores(splits: Splits, strength: float, seed: int) -> tuple[float, float]:

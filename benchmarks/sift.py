@@ -24,7 +24,7 @@ from lightning_modules.backbones.ridge import WithRidge
 from lightning_modules.noise.sift import Sift
 from training.config import Config, resolve
 from training.neural import build_method
-from training.prepared import load_splits
+from training.source import load_splits
 
 ABLATIONS: list[Config] = [{}, {"rounds": 0}, {"rounds": 1}, {"sifting_balance": 1}, {"balance": 0}]
 

@@ -3,7 +3,7 @@
 import pickle
 import time
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -25,15 +25,23 @@ class LastCheckpoint(Checkpoint):
 
     Args:
         identity: The settings and data digest that a resumed run must share with this one.
+        before_saving: Called each time.
 
     Attributes:
         stopped_by: The signal that ended training early, or 0.
     """
 
-    def __init__(self, path: Path, identity: Mapping[str, Any], request: StopRequest, every_seconds: float) -> None:
+    def __init__(
+        self,
+        path: Path,
+        identity: Mapping[str, Any],
+        request: StopRequest,
+        before_saving: Callable[[], None],
+        every_seconds: float,
+    ) -> None:
         check_number("callbacks.checkpoint.every_seconds", every_seconds, 0)
         self.path, self.identity, self.request, self.every_seconds = path, dict(identity), request, every_seconds
-        self.stopped_by = 0
+        self.before_saving, self.stopped_by = before_saving, 0
         self._saved_at = time.monotonic()
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
@@ -46,6 +54,7 @@ class LastCheckpoint(Checkpoint):
         trainer.should_stop |= bool(self.stopped_by)
         last = trainer.current_epoch + 1 == trainer.max_epochs or trainer.global_step == trainer.max_steps
         if due or last or trainer.should_stop:
+            self.before_saving()
             trainer.save_checkpoint(self.path, weights_only=False)
             self._saved_at = time.monotonic()
 
@@ -60,16 +69,22 @@ class LastCheckpoint(Checkpoint):
 
     def check_resumable(self, file: Path, max_epochs: int) -> None:
         """Refuse a file that is no checkpoint of this very run."""
-        try:
-            if not zipfile.is_zipfile(file):
-                raise RuntimeError
-            checkpoint = torch.load(file, "cpu", weights_only=True, mmap=True)
-            saved = checkpoint["malfit"]
-        except (pickle.UnpicklingError, RuntimeError, LookupError, TypeError) as error:
-            raise InputError(f"ckpt_path: {file} is not a malfit checkpoint, or is damaged.") from error
-        check_same_run(file, saved, self.identity, FORMAT_VERSION)
+        checkpoint = read_checkpoint(file)
+        check_same_run(file, checkpoint["malfit"], self.identity, FORMAT_VERSION)
         if checkpoint["epoch"] + 1 > max_epochs:
             raise InputError(f"ckpt_path: {file} has had {checkpoint['epoch'] + 1} epochs. Raise trainer.max_epochs.")
+
+
+def read_checkpoint(file: Path) -> dict[str, Any]:
+    """With its tensors mapped. No code in it is run."""
+    try:
+        if not zipfile.is_zipfile(file):
+            raise RuntimeError
+        checkpoint: dict[str, Any] = torch.load(file, "cpu", weights_only=True, mmap=True)
+        checkpoint["malfit"]["identity"]
+    except (pickle.UnpicklingError, RuntimeError, LookupError, TypeError) as error:
+        raise InputError(f"ckpt_path: {file} is not a malfit checkpoint, or is damaged.") from error
+    return checkpoint
 
 
 class AtomicCheckpointIO(TorchCheckpointIO):

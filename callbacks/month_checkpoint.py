@@ -41,6 +41,11 @@ class MonthState:
         check_same_run(file, header, identity, FORMAT_VERSION)
         return cls(arrays, header["values"])
 
+    @staticmethod
+    def identity_in(file: Path) -> dict[str, Any]:
+        with _opened(file) as (header, _):
+            return dict(header["identity"])
+
 
 def is_scaled_exactly(file: Path) -> bool:
     """The `Scaler.exact` of the rows in a checkpoint. Version 1 has none, and its rows were scaled without."""

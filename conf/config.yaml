@@ -38,6 +38,7 @@ recipe:
   features: ember_v2  # of data=files
 
 hydra:
+  output_subdir: null  # The run writes .hydra/ itself, once the folder is its own.
   job:
     name: train
     chdir: false

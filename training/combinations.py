@@ -5,7 +5,7 @@ import logging
 from datamodules.errors import InputError, check_number, check_whole
 from datamodules.raw import BYTES, RAW
 from datamodules.samples import FeatureSpace
-from training.config import Config
+from training.config import Config, target_of
 from training.fitting import is_classical
 from training.ranks import check_rank_count
 
@@ -21,10 +21,9 @@ def stages(settings: Config) -> tuple[Config, Config | None]:
     check_whole("labels_per_month", settings["labels_per_month"], 0)
     check_number("oracle_error", settings["oracle_error"], 0, 1)
     if "relabel" not in method:
-        if learner or settings["labels_per_month"]:
-            key = "learner" if learner else "labels_per_month"
+        if learner:
             raise InputError(
-                f"method={name} does not adapt, so {key} does not apply. Use method=active learner={name}."
+                f"method={name} does not adapt, so learner does not apply. Use method=active learner={name}."
             )
         return method, _STATIC if monthly else None
     if not monthly:
@@ -35,6 +34,17 @@ def stages(settings: Config) -> tuple[Config, Config | None]:
     if not learner:
         raise InputError("learner must name a method that trains one model, such as vanilla, morse or lightgbm.")
     return learner, method
+
+
+def check_budget(settings: Config) -> None:
+    """Refuse an oracle for a method that asks none. A sweep allows it, so that one grid serves all methods."""
+    method, (_, later) = settings["method"], stages(settings)
+    if later and settings["ckpt_path"] is not None:  # The checkpoint says what the budget must be.
+        return
+    for key in filter(settings.get, ["labels_per_month", "oracle_error"]):
+        if not later or not target_of("method", later).buys_labels:
+            advice = "method=scout or method=active" if later is method else f"method=active learner={method['name']}"
+            raise InputError(f"method={method['name']} buys no labels, so {key} does not apply. Use {advice}.")
 
 
 def check_combination(settings: Config) -> None:

@@ -13,12 +13,25 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from datamodules.errors import InputError, check_arguments
+from training.known_keys import check_keys
 
 Config = dict[str, Any]
 Fields = TypeVar("Fields")
+# These came after malfit 0.2. They count in a job's name only where they are typed, so older sweeps find their jobs.
+_ADDED_KEYS = [
+    *("data.keep_copies_together", "data.variant", "data.sheet", "data.header", "data.no_label", "data.stray_cells"),
+    *("transform.blank_all_text", "transform.hide_length"),
+]
 
 
 def resolve(cfg: DictConfig) -> Config:
+    """The settings as plain values. A key that nothing reads is refused."""
+    settings, unresolved = _resolved(cfg), cast(Config, OmegaConf.to_container(cfg))
+    check_keys({key: unresolved[key] for key in settings})
+    return settings
+
+
+def _resolved(cfg: DictConfig) -> Config:
     """Resolve interpolations and `data.protocol=auto`, and apply an experiment's `per_method` settings.
 
     Hydra sweeps one grid for all methods. `per_method.settings` gives each method its own list of
@@ -42,17 +55,21 @@ def resolve(cfg: DictConfig) -> Config:
 def bound_target(group: str, options: Config) -> Callable[..., Any]:
     """A config's `_target_` with its other keys as arguments. Hydra's `instantiate` would wrap its errors."""
     arguments = {key: value for key, value in options.items() if key != "_target_"}
+    check_arguments(group, target := target_of(group, options), arguments)
+    return partial(target, **arguments)
+
+
+def target_of(group: str, options: Config) -> Any:
+    """The class or function that a config's `_target_` names."""
     try:
-        target = pkgutil.resolve_name(options["_target_"])
+        return pkgutil.resolve_name(options["_target_"])
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(f"{group}._target_={options['_target_']} cannot be imported: {error}") from error
-    check_arguments(group, target, arguments)
-    return partial(target, **arguments)
 
 
 def filled(kind: type[Fields], options: Config) -> Fields:
     """A dataclass from the options that it has fields for."""
-    return kind(**{field.name: options[field.name] for field in fields(cast(Any, kind))})
+    return kind(**{field.name: options[field.name] for field in fields(cast(Any, kind)) if field.name in options})
 
 
 def digest(value: object) -> str:
@@ -61,7 +78,11 @@ def digest(value: object) -> str:
 
 
 def job_name(*, _root_: DictConfig) -> str:
-    """The `${job_name:}` resolver: a folder name that is the same exactly when the resolved config is."""
-    settings = resolve(_root_)
+    """The `${job_name:}` resolver: a folder name that follows from the resolved config."""
+    settings = _resolved(_root_)
+    typed = {line.lstrip("+").partition("=")[0] for line in _root_.hydra.overrides.task}
+    for group, key in (name.split(".") for name in _ADDED_KEYS if name not in typed):
+        for options in settings[group], settings[group].get("reader", {}):
+            options.pop(key, None)
     readable = f"{settings['method']['name']}-{settings['data']['name']}-seed{settings['seed']}"
     return f"{re.sub(r'[^A-Za-z0-9_-]', '_', readable)}-{digest(settings)}"

@@ -8,26 +8,25 @@ from statistics import fmean
 from datamodules.errors import InputError
 from datamodules.files import atomic, write_text
 from training.config import Config
+from training.run_folder import RunFolder
 
-Run = Callable[[Config, Path, Path | None, Path | None], dict[str, float]]
+Run = Callable[[Config, RunFolder, Path | None], dict[str, float]]
 
 
-def cross_validate(run: Run, settings: Config, folder: Path, books: Path | None) -> dict[str, float]:
-    """Each fold gets a subfolder, from whose checkpoint a sweep resumes it. `predictions.csv` has all folds' rows."""
+def cross_validate(run: Run, settings: Config, folder: RunFolder, books: Path | None) -> dict[str, float]:
+    """Each fold is a run of its own, in a subfolder. `predictions.csv` has all folds' rows."""
     if settings["ckpt_path"] is not None:
         raise InputError("ckpt_path resumes one fold. Name that with data.fold=NUMBER, or run the folds with -m.")
-    parts = [folder / f"fold{number}" for number in range(settings["data"]["folds"])]
-    (folder / "metrics.json").unlink(missing_ok=True)
+    parts = [folder.path / f"fold{number}" for number in range(settings["data"]["folds"])]
     for number, part in enumerate(parts):
-        checkpoint = part / "checkpoints" / "last.ckpt"
-        if not (books and (part / "metrics.json").exists()):
-            own = settings | {"data": settings["data"] | {"fold": number}}
-            run(own, part, books, checkpoint if books and checkpoint.exists() else None)
-    with atomic(folder / "predictions.csv") as draft, draft.open("wb") as file:
+        with (fold := RunFolder(part, parent=folder)).locked():
+            run(settings | {"data": settings["data"] | {"fold": number}}, fold, books)
+    folder.begin()
+    with atomic(folder.path / "predictions.csv") as draft, draft.open("wb") as file:
         for number, part in enumerate(parts):
             header, _, rows = (part / "predictions.csv").read_bytes().partition(b"\n")
             file.write((b"" if number else header + b"\n") + rows)
-    write_text(folder / "timing.json", json.dumps(_mean(parts, "timing.json"), indent=1))
+    write_text(folder.path / "timing.json", json.dumps(_mean(parts, "timing.json"), indent=1))
     return _mean(parts, "metrics.json")
 
 

@@ -2,92 +2,141 @@
 
 import json
 import logging
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
-
-import numpy as np
 
 from callbacks.evaluation import Evaluation
 from callbacks.exports import write_predictions, write_suspects
 from callbacks.months import History
+from datamodules.benign import announce, known_benign
 from datamodules.errors import check_whole
 from datamodules.files import existing_file, write_text
+from datamodules.splits import Splits
 from lightning_modules.saved_model import load_model, save_model
-from training import fitting, monthly
-from training.combinations import check_combination, check_input
+from training import earlier_runs, fitting, monthly
+from training.combinations import check_budget, check_combination, check_input
 from training.config import Config
 from training.folds import cross_validate
 from training.prepared import Prepared
+from training.run_folder import RunFolder
+from training.source import data_checksum, named_files
 
 log = logging.getLogger(__name__)
 
 
-def run(settings: Config, folder: Path, books: Path | None = None, resume: Path | None = None) -> dict[str, float]:
-    """Train as `settings` say, write every result into `folder`, and return the metrics."""
+def run(settings: Config, path: Path, notes: Mapping[str, str] | None = None) -> dict[str, float]:
+    """Train as `settings` say, write every result into the folder `path`, and return the metrics."""
+    check_budget(settings)
     check_combination(settings)
+    folder = RunFolder(path, notes)
+    with folder.locked():
+        return run_in(settings, folder, None)
+
+
+def run_in(settings: Config, folder: RunFolder, books: Path | None) -> dict[str, float]:
+    """As `run`, in a folder that is locked. In a sweep, an earlier run on the same data is skipped or resumed."""
+    is_current = bool(books) and _is_current(settings, folder, books)
+    if is_current and folder.is_finished:
+        log.info("Skipped: it has finished already.")
+        return dict(json.loads((folder.path / "metrics.json").read_bytes()))
     if settings["data"]["folds"] and settings["data"]["fold"] is None:
-        check_whole("data.folds", settings["data"]["folds"], 2, 100)
-        write_text(folder / "config.json", json.dumps(describe(settings), indent=1))
-        metrics = cross_validate(run, settings, folder, books)
-        write_text(folder / "metrics.json", json.dumps(metrics, indent=1) + "\n")
-        log.info("Mean accuracy of the folds: %.3f. Results are in %s", metrics["test/accuracy"], folder)
-        return metrics
+        return _run_folds(settings, folder, books)
+    resume = folder.checkpoint if is_current and folder.checkpoint.exists() else None
     if resume is None and settings["ckpt_path"] is not None:
         resume = existing_file("ckpt_path", settings["ckpt_path"])
-    description, job = describe(settings), Prepared.load(settings, folder, books, resume)
+        settings = earlier_runs.for_resuming(settings, resume)
+    folder.claim(named_files(settings), resume)
+    job = replace(Prepared.load(settings, folder.path, books, resume), before_storing=folder.begin)
     splits = job.splits
     check_input(settings, splits.space)
+    folder.describe(describe(settings, job.data_checksum) | {"rows_checksums": job.rows_checksums})
+    if books:  # Results that are out of date must not outlast a rerun that fails.
+        folder.begin()
     title = f"{settings['method']['name']} on {settings['data']['name']}"
     title += " (generated data)" if splits.space.generated else ""
     later = f"rows in {len(splits.months)} later months" if splits.months else "test rows"
     sizes = len(splits.train.labels), len(splits.test.labels), later, splits.test.features.shape[1], splits.class_count
     log.info("%s: %d training rows, %d %s, %d features, %d classes", title, *sizes)
+    _say_which_is_malware(settings["data"], splits)
     learned, history = monthly.run(job) if splits.months else (fitting.fit(job), None)
     learned.check_finite()
 
-    (folder / "metrics.json").unlink(missing_ok=True)  # It is written last, and marks a complete run.
-    write_text(folder / "config.json", json.dumps(description, indent=1))
-    write_text(folder / "timing.json", json.dumps(learned.timing, indent=1))
-    save_model(folder / "model", learned, job.scaler, splits.names[: splits.class_count], splits.space)
+    folder.begin()
+    write_text(folder.path / "timing.json", json.dumps(learned.timing, indent=1))
+    save_model(folder.path / "model", learned, job.scaler, splits.names[: splits.class_count], splits.space)
     if history:
         evaluation = Evaluation(*history.tested(), learned.opinion)
     else:
-        chances = load_model(folder / "model").predict_proba(splits.test.features, transformed=True)
+        chances = load_model(folder.path / "model").predict_proba(splits.test.features, transformed=True)
         evaluation = Evaluation(splits, chances, learned.opinion)
     if learned.estimates_noise:
         from callbacks.noise_report import write_noise
 
-        write_noise(folder, title, evaluation)
+        write_noise(folder.path, title, evaluation)
     return _report(folder, title, settings, evaluation, history)
 
 
-def describe(settings: Config) -> Config:
-    """The content of `config.json`: the settings, and the state of the user's files, which may be edited later."""
-    data = settings["data"]
-    named = [data.get("path"), data.get("labels"), *np.ravel(data["corrections"])]
-    files = [file for file in (Path(str(name)).expanduser() for name in named) if file.is_file()]
-    return {
-        **settings,
-        "data_file": [n for file in files for n in (file.stat().st_size, file.stat().st_mtime_ns)] or None,
-    }
+def describe(settings: Config, data_checksum: str) -> Config:
+    """The content of `config.json`: the settings, what their files held, and where their relative paths start."""
+    description = settings | {"data_checksum": data_checksum, "working_dir": str(Path.cwd())}
+    if (transform := settings["transform"])["name"] != "none" and transform["key_file"] is not None:
+        from datamodules.sharing.keys import Key
+
+        fingerprint = Key.load("transform.key_file", transform["key_file"]).fingerprint
+        description["transform"] = transform | {"key": fingerprint}
+    return description
+
+
+def _is_current(settings: Config, folder: RunFolder, books: Path | None) -> bool:
+    """Whether the folder's run has these settings and today's data. One of malfit 0.2 is brought up to date if so."""
+    if not (stored := folder.stored_config()).keys() & {"data_checksum", "data_file"}:
+        return False
+    description = describe(settings, data_checksum(settings, books))
+    if not earlier_runs.is_released(stored):
+        return all(stored.get(key) == value for key, value in description.items() if key != "working_dir")
+    if settings["data"]["folds"] and settings["data"]["fold"] is None:  # Each fold is judged by itself.
+        return False
+    job = Prepared.load(settings, folder.path, books, None)
+    if not earlier_runs.had_rows(folder.path, stored, job, tested=folder.is_finished):
+        return False
+    write_text(folder.path / "config.json", json.dumps(description | {"rows_checksums": job.rows_checksums}, indent=1))
+    return True
+
+
+def _run_folds(settings: Config, folder: RunFolder, books: Path | None) -> dict[str, float]:
+    check_whole("data.folds", settings["data"]["folds"], 2, 100)
+    folder.claim(named_files(settings), keep_folds=bool(books))
+    folder.describe(describe(settings, data_checksum(settings, books)))
+    metrics = cross_validate(run_in, settings, folder, books)
+    folder.finish(metrics)
+    log.info("Mean accuracy of the folds: %.3f. Results are in %s", metrics["test/accuracy"], folder.path)
+    return metrics
+
+
+def _say_which_is_malware(data: Config, splits: Splits) -> None:
+    if splits.class_count == 2 and (data["target"] == "label" or splits.train.families is None):
+        names = splits.names[:2]
+        log.info("%s", announce(names, known_benign(names, data["benign"], data.get("label"))))
 
 
 def _report(
-    folder: Path, title: str, settings: Config, evaluation: Evaluation, history: History | None
+    folder: RunFolder, title: str, settings: Config, evaluation: Evaluation, history: History | None
 ) -> dict[str, float]:
     from callbacks.board import log_results
     from callbacks.plots import plot_confusion
     from callbacks.summary import print_summary
 
-    metrics = (history.metrics() if history else {}) | evaluation.metrics
-    write_predictions(folder / "predictions.csv", evaluation)
-    write_suspects(folder / "suspects.csv", evaluation)
-    plot_confusion(folder / "confusion_matrix.png", title, evaluation)
+    metrics, path = (history.metrics() if history else {}) | evaluation.metrics, folder.path
+    write_predictions(path / "predictions.csv", evaluation)
+    write_suspects(path / "suspects.csv", evaluation)
+    plot_confusion(path / "confusion_matrix.png", title, evaluation)
     if history:
         from callbacks.month_exports import write_months
 
-        write_months(folder, title, settings["method"]["name"], history, evaluation)
-    log_results(folder, settings, metrics, evaluation, history)
-    write_text(folder / "metrics.json", json.dumps(metrics, indent=1) + "\n")
+        write_months(path, title, settings["method"]["name"], history, evaluation)
+    log_results(path, settings, metrics, evaluation, history)
+    folder.finish(metrics)
     print_summary(title, evaluation, metrics)
-    log.info("Results are in %s", folder)
+    log.info("Results are in %s", path)
     return metrics

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
 from datamodules.errors import InputError
 from training import job, monthly, ranks, sweep
@@ -24,12 +24,14 @@ def start(cfg: DictConfig) -> None:
         follow()
         return
     folder = Path(hydra.runtime.output_dir)
+    records = {"config": cfg, "hydra": HydraConfig.instance().cfg, "overrides": hydra.overrides.task}
+    notes = {f".hydra/{name}.yaml": OmegaConf.to_yaml(record) for name, record in records.items()}
     try:
         with ranks.leading() if submitted else nullcontext():
             if hydra.mode == RunMode.MULTIRUN:
-                sweep.run_job(resolve(cfg), folder, Path(hydra.sweep.dir), hydra.overrides.task)
+                sweep.run_job(resolve(cfg), folder, Path(hydra.sweep.dir), hydra.overrides.task, notes)
             else:
-                job.run(resolve(cfg), folder)
+                job.run(resolve(cfg), folder, notes)
     except (InputError, OSError) as error:
         log.error("Error: %s", error)
         raise SystemExit(1) from None

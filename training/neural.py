@@ -129,4 +129,5 @@ def _set_up(job: Prepared) -> tuple[Trainers, Method, LastCheckpoint]:
     )
     method = build_method(settings, data, trainers.precision if trainers.on_cpu else "32")
     request, identity = StopRequest(job.books and job.books / "stop"), job.identity("method", "backbone", "seed")
-    return trainers, method, LastCheckpoint(job.checkpoint, identity, request, **settings["callbacks"]["checkpoint"])
+    every_seconds = settings["callbacks"]["checkpoint"]["every_seconds"]
+    return trainers, method, LastCheckpoint(job.checkpoint, identity, request, job.before_storing, every_seconds)

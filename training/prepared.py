@@ -1,28 +1,21 @@
 """A job with its data loaded, which every rank can make from the same plain values."""
 
-import inspect
 import logging
-import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NoReturn
 
 import numpy as np
 
 from callbacks.month_checkpoint import is_scaled_exactly
-from datamodules.errors import InputError, check_whole
+from datamodules.checksums import rows_checksum
 from datamodules.flatten import flatten
-from datamodules.leakage import check_leakage
-from datamodules.months import Calendar
-from datamodules.protocol import Protocol
-from datamodules.raw import BYTES, RAW
-from datamodules.read_once import read_once
-from datamodules.samples import row_blocks
 from datamodules.scaling import Scaler
 from datamodules.splits import Splits
-from training.config import Config, bound_target, digest, filled
+from training.config import Config
+from training.source import data_checksum, load_splits, protocols, read_source, split_source
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +26,8 @@ _SHOWN_ROWS = 4
 class Prepared:
     """`books` is the sweep's `.sweep` folder, if there is one, and `resume` a checkpoint to go on from.
 
-    `shown` is a few raw test rows before and after any transform, for pictures.
+    `shown` is a few raw test rows before and after any transform, for pictures. `before_storing` clears the folder of
+    an earlier run.
     """
 
     settings: Config
@@ -43,22 +37,37 @@ class Prepared:
     splits: Splits
     scaler: Scaler
     shown: tuple[np.ndarray, np.ndarray]
+    data_checksum: str
+    before_storing: Callable[[], None] = lambda: None
 
     @classmethod
     def load(cls, settings: Config, folder: Path, books: Path | None, resume: Path | None) -> "Prepared":
+        protocols(settings)
+        unsplit = [read_source(settings, books)]
+        checksum = data_checksum(settings, books, unsplit[0])
+
+        def load(rename: Callable[..., None] | None = None) -> Splits:
+            """The source is let go once it is split, as the splits are a copy."""
+            return load_splits(settings, books, rename) if rename else split_source(settings, unsplit.pop())
+
         if settings["transform"]["name"] == "none":
-            plain = splits = load_splits(settings, books)
+            plain = splits = load()
         else:
             from training.transforming import transformed
 
-            plain, splits = transformed(settings["transform"], settings["seed"], partial(load_splits, settings, books))
+            plain, splits = transformed(settings["transform"], settings["seed"], load)
         scaler = Scaler.fit(splits.train.features, bool(splits.months))
         if resume and splits.months:
             scaler = replace(scaler, exact=np.array([is_scaled_exactly(resume)]))
         shown = np.linspace(0, len(plain.test.labels) - 1, _SHOWN_ROWS if scaler.is_raw else 0).astype(int)
-        return cls(
-            settings, folder, books, resume, splits, scaler, (plain.test.features[shown], splits.test.features[shown])
-        )
+        pictures = plain.test.features[shown], splits.test.features[shown]
+        return cls(settings, folder, books, resume, splits, scaler, pictures, checksum)
+
+    @cached_property
+    def rows_checksums(self) -> dict[str, int]:
+        """Of the training rows, and of the test rows unless they are months, to which later ones may be added."""
+        sides = {"train": self.splits.train} | ({} if self.splits.months else {"test": self.splits.test})
+        return {name: rows_checksum(side.features, side.labels) for name, side in sides.items()}
 
     @property
     def checkpoint(self) -> Path:
@@ -72,12 +81,9 @@ class Prepared:
 
     def identity(self, *groups: str) -> dict[str, Any]:
         """What must match for a checkpoint to resume. The data may move, and import paths may change."""
-        train = self.splits.train
-        checksum = zlib.crc32(train.labels.data)
-        for block in row_blocks(train.features):
-            checksum = zlib.crc32(train.features[block].data, checksum)
         chosen = flatten({key: self.settings[key] for key in groups if key in self.settings})
-        return {key: value for key, value in chosen if "_target_" not in key} | {"the data's checksum": checksum}
+        data = {"the data's checksum": self.rows_checksums["train"], "released": "released" in self.settings["data"]}
+        return {key: value for key, value in chosen if "_target_" not in key} | data
 
     def message(self, stage: str) -> dict[str, Any]:
         """What the other ranks need to join in a stage: fit or months."""
@@ -87,32 +93,3 @@ class Prepared:
     @classmethod
     def from_message(cls, message: dict[str, Any]) -> "Prepared":
         return cls.load(message["settings"], *(path and Path(path) for path in message["paths"]))
-
-
-def load_splits(settings: Config, books: Path | None = None, rename: Callable[..., None] | None = None) -> Splits:
-    """Read the source, only once in a sweep, and apply the protocol. `rename` is done to EMBER records."""
-    data = settings["data"]
-    check_whole("seed", settings["seed"], 0, 2**32 - 1)
-    protocol, calendar = filled(Protocol, data), filled(Calendar, data)
-    read = bound_target("data.reader", data["reader"])
-    if rename and "rename" not in inspect.signature(read).parameters:
-        raise InputError(
-            "This transform needs the names of imports: use data=ember with its JSONL files, or data=files."
-        )
-    if rename or not books or data.get("features") == BYTES:  # A copy would be for one job, or of mostly padding.
-        samples = read(rename=rename) if rename else read()
-    else:
-        samples = read_once(read, books / "sources" / digest(data["reader"]))
-    if protocol.protocol == "months":
-        splits = calendar.split(samples, protocol, settings["seed"])
-    else:
-        splits = protocol.split(calendar.training_rows(samples), settings["seed"])
-    if "keep" in data and splits.space.name not in RAW and not splits.space.transform:
-        keep = np.ravel(data["keep"]).astype(str).tolist()
-        for labels in (own for own in (splits.train.labels, splits.clean) if own is not None):
-            check_leakage(splits.space, splits.train.features, labels, keep)
-    if data["corrections"] is None:
-        return splits
-    from datamodules.corrections import corrected
-
-    return corrected(splits, data["corrections"])

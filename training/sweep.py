@@ -7,15 +7,13 @@ parsed sources (`sources/`).
 
 import atexit
 import gc
-import json
 import logging
 import shutil
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.experimental.callback import Callback
@@ -25,7 +23,9 @@ from callbacks.stopping import StopRequest
 from datamodules.errors import InputError
 from datamodules.files import write_text
 from training import job
+from training.combinations import check_combination
 from training.config import Config, digest
+from training.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
 
@@ -59,35 +59,31 @@ class Bookkeeping(Callback):
             raise SystemExit("\n".join([f"{len(failed)} jobs failed. The others' results are kept.", *failed]))
 
 
-def run_job(settings: Config, folder: Path, sweep: Path, overrides: Iterable[str]) -> None:
+def run_job(
+    settings: Config, path: Path, sweep: Path, overrides: Iterable[str], notes: Mapping[str, str] | None = None
+) -> None:
     """Run one job of a sweep unless it has finished. A failure goes to `error.txt` and does not propagate."""
-    books, error_file = sweep.resolve() / ".sweep", folder / "error.txt"
+    books, folder = sweep.resolve() / ".sweep", RunFolder(path, notes)
     if (request := StopRequest(books / "stop")).number:
         return
-    with FileLock(folder / ".lock"):  # Two jobs of one sweep can resolve to the same config.
-        record, checkpoint = folder / "config.json", folder / "checkpoints" / "last.ckpt"
-        same = record.exists() and json.loads(record.read_bytes()) == job.describe(settings)
-        error_file.unlink(missing_ok=True)
-        if not same:
-            for stale in (folder / "metrics.json", checkpoint):
-                stale.unlink(missing_ok=True)
-            for fold in folder.glob("fold[0-9]*"):
-                shutil.rmtree(fold)
-            write_text(record, json.dumps(job.describe(settings), indent=1))
+    with folder.locked(wait=True):  # Two jobs of one sweep can resolve to the same config.
+        (path / "error.txt").unlink(missing_ok=True)
         _note(books / "pending", overrides).unlink(missing_ok=True)
-        if (folder / "metrics.json").exists():
-            log.info("Skipped: it has finished already.")
-            return
         try:
-            job.run(settings, folder, books, checkpoint if checkpoint.exists() else None)
+            if not folder.stored_config():  # So that a report can name the job, whatever becomes of it.
+                folder.claim()
+                folder.describe(settings)
+                folder.begin()
+            check_combination(settings)
+            job.run_in(settings, folder, books)
         except (SystemExit, KeyboardInterrupt):
             if not request.number:  # Else joblib would kill the other workers before their checkpoints.
                 raise
         except Exception as error:
             message = str(error) if isinstance(error, InputError) else traceback.format_exc()
             log.error("Error: %s", message)
-            write_text(error_file, message)
-            write_text(_note(books / "failed", overrides), f"{folder}: {message.strip().splitlines()[-1]}")
+            write_text(path / "error.txt", message)
+            write_text(_note(books / "failed", overrides), f"{path}: {message.strip().splitlines()[-1]}")
     gc.collect()  # A Trainer and its method refer to each other, and hold the job's tensors.
     gc.freeze()  # What is left is imported code, which the next collection need not walk.
 

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from contextlib import chdir, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from callbacks.month_checkpoint import MonthState
-from datamodules.errors import InputError, check_number
+from datamodules.benign import announce, benign_class
+from datamodules.errors import InputError
 from datamodules.files import DRAFT, atomic, flush
-from datamodules.labels import benign_class
 from datamodules.scaling import Scaler
 from datamodules.splits import Splits
 from lightning_modules.drift.scouting.answers import Answers
@@ -33,9 +34,10 @@ def start(state: Path, run: Path, benign: str | None, data: Path | None) -> str:
             f"nor transformed. {run} has {len(model.classes)} classes and {model.features.name} features."
         )
     names, is_monthly = model.classes.astype(str).tolist(), settings["data"]["protocol"] == "months"
-    benign = benign_class(model.classes, benign or (names[0] if is_monthly else None), "--benign")
+    named = settings["data"].get("benign") if benign is None else benign
+    benign = benign_class(model.classes, named, settings["data"].get("label"), "--benign")
     if is_monthly and benign != names[0]:
-        raise InputError(f"This run took {names[0]!r} for the benign class. Leave out --benign, or train again.")
+        raise InputError(f"This run took {names[0]!r} for the benign class. Train again with data.benign=NAME.")
     saved = MonthState.load(run / "checkpoints" / "last.ckpt", {}) if is_monthly else MonthState({}, {})
     guided, months = saved.values.get("kind") != "committee", len(saved.values.get("entries", []))
     if state.exists() and not (state / LOCK).exists() and any(state.iterdir()):
@@ -54,7 +56,7 @@ def start(state: Path, run: Path, benign: str | None, data: Path | None) -> str:
         flush(own.model_folder(0))
         bought = saved.arrays.get("bought", {})
         own.write("start", _learnt(own, model, splits, bought) if splits else saved.arrays["memory"] | bought)
-        return own.commit(f"Started from {run} as model 0.")
+        return own.commit(f"Started from {run} as model 0. {announce(model.classes, benign)}")
 
 
 def _settings(run: Path) -> dict[str, Any]:
@@ -68,37 +70,49 @@ def _settings(run: Path) -> dict[str, Any]:
 
 def _splits(run: Path, settings: dict[str, Any], data: Path | None, model: Model) -> Splits:
     """The run's rows, read again. `data` is where they are now."""
+    from training import earlier_runs
     from training.prepared import Prepared
+    from training.source import named_files
 
-    reader = settings["data"]["reader"]
+    config, reader = settings, settings["data"]["reader"]
     if not re.fullmatch(r"datamodules\.sources\.\w+\.read\w*", reader["_target_"]):  # A file chooses no other code.
         raise InputError(f"This run's data has a reader, {reader['_target_']}, that is not in datamodules.sources.")
+    settings = earlier_runs.as_released(config) if earlier_runs.is_released(config) else config
     if data:
-        reader["path" if "path" in reader else "data_dir"] = str(data)
+        key = "path" if "path" in reader else "data_dir"
+        reader[key] = settings["data"][key] = str(data.resolve())
+    paths = [*named_files(settings), *([str(reader["data_dir"])] if "data_dir" in reader else [])]
     try:
-        splits = (job := Prepared.load(settings, run, None, None)).splits
+        with chdir(_working_dir(run := run.resolve(), config, paths)):
+            splits = (job := Prepared.load(settings, run, None, None)).splits
     except InputError as error:
         raise InputError(f"Scout needs the run's rows. If they have moved, give --data PATH. {error}") from error
     same = splits.space == model.features and splits.train.features.shape[1] == len(model.scaler.used)
-    if not same or splits.names[: splits.class_count].tolist() != model.classes.tolist():
-        raise InputError("The run's data now has other columns or classes than its model. Train again.")
-    try:
-        if splits.months:
-            MonthState.load(job.checkpoint, job.identity())
-        else:
-            right = model.predict_proba(splits.test.features).argmax(1) == splits.test.labels
-            then = json.loads((run / "metrics.json").read_bytes())["test/accuracy"]
-            check_number("The test accuracy", float(right.mean()), then - 0.005, then + 0.005)
-    except InputError as error:
-        raise InputError("These are not the rows and labels that the run had. Train again on them.") from error
+    same = same and splits.names[: splits.class_count].tolist() == model.classes.tolist()
+    if not same or not earlier_runs.had_rows(run, config, job, tested=not splits.months):
+        raise InputError("These are not the rows and labels that the run had. Train again on them.")
     return splits
+
+
+def _working_dir(run: Path, config: dict[str, Any], paths: list[str]) -> Path:
+    """Where the run's relative paths lead to its files: where it was started, or if all has moved, near it."""
+    import yaml
+
+    started, hydra = config.get("working_dir"), run / ".hydra" / "hydra.yaml"
+    if started is None and hydra.is_file():  # As malfit 0.2 left it.
+        with suppress(LookupError, TypeError, yaml.YAMLError):
+            started = yaml.safe_load(hydra.read_bytes())["hydra"]["runtime"]["cwd"]
+    folders = filter(Path.is_dir, [*map(Path, filter(None, [started])), Path.cwd(), run, *run.parents])
+    return max(folders, key=lambda folder: sum((folder / Path(path).expanduser()).exists() for path in paths))
 
 
 def _learnt(state: State, model: Model, splits: Splits, bought: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     """Write the guide, and return what a run of `scout` would remember."""
     rng, seed = np.random.default_rng(state.ledger.seed), state.ledger.seed
     malware, scaler = state.malware_in(model), Scaler.fit(splits.train.features, keep_constant=True)
-    core, _ = choose_core(scaler(splits.train.features), (splits.train.labels == malware).astype(int), rng)
+    core, _ = choose_core(
+        scaler(splits.train.features), (splits.train.labels == malware).astype(int), rng, splits.trusted
+    )
     first_odds = None
     if not splits.months:  # Its test rows are the only ones on which the run's model can be compared fairly.
         test = splits.test.select(rng.permutation(np.flatnonzero(splits.test.labels < 2))[:MOST_CHECKED])

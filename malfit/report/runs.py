@@ -13,9 +13,13 @@ from callbacks.month_plots import Columns
 from datamodules.errors import InputError
 from datamodules.flatten import flatten
 from datamodules.inert import printable
+from datamodules.outputs import RECORDS
 
 # Settings that change no result, or only repeat others.
-_IGNORED = ("recipe.", "callbacks.", "data.reader.", "ckpt_path", "cache_dir", "trainer.enable_progress_bar")
+_IGNORED = (
+    *("recipe.", "callbacks.", "data.reader.", "trainer.enable_progress_bar"),
+    *("ckpt_path", "cache_dir", "working_dir", "rows_checksums."),
+)
 
 
 @dataclass(frozen=True)
@@ -52,10 +56,10 @@ def read_sweep(sweep: Path) -> tuple[list[Run], list[Problem]]:
                 runs.append(_read_run(folder, name))
             except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
                 problems.append(Problem("failed", name, f"Its results cannot be read: {error}"))
-        elif (folder / "error.txt").exists():
+        if (folder / "error.txt").exists():
             lines = (folder / "error.txt").read_text("utf-8", "replace").strip().splitlines()
             problems.append(Problem("failed", name, "".join(lines[-1:])))
-        elif (folder / ".hydra").exists():
+        elif not (folder / "metrics.json").exists() and any((folder / own).exists() for own in (RECORDS, ".hydra")):
             problems.append(Problem("missing", name, "It was stopped, or is still running."))
     for note in sorted(sweep.glob("**/.sweep/pending/[!.]*")):
         problems.append(Problem("missing", note.read_text("utf-8", "replace"), "It has not started."))
@@ -71,7 +75,10 @@ def _read_run(folder: Path, name: str) -> Run:
     settings |= {key: printable(value) for key, value in settings.items() if isinstance(value, str)}
     stems = ["months", "confidence"] if settings.get("data.protocol") == "months" else []
     values = {key: float(value) for key, value in (metrics | timing).items()}
-    return Run(name, seed, settings, values, {stem: _read_columns(folder / f"{stem}.csv") for stem in stems})
+    series = {stem: _read_columns(folder / f"{stem}.csv") for stem in stems}
+    if settings.get("labels_per_month") and not (series and series["months"]["labels_used"].any()):
+        settings["labels_per_month"] = 0  # A sweep gives its budget to methods that buy no labels, too.
+    return Run(name, seed, settings, values, series)
 
 
 def _read_columns(file: Path) -> Columns:

@@ -131,7 +131,7 @@ def swept_keys(runs: Sequence[Run]) -> list[str]:
 
     def turn(key: str) -> tuple[bool, ...]:
         later = key.startswith(_OF_METHOD) or key == "backbone.batch_norm" or (monthly and not key.startswith("data"))
-        return later, key != "method.name", not key.endswith(".name"), key == "data_file"
+        return later, key != "method.name", not key.endswith(".name"), key in ("data_checksum", "data_file")
 
     keys = list(_ALWAYS)
     known = len(_by_values(runs, keys))
@@ -146,6 +146,7 @@ def make_tables(runs: Sequence[Run]) -> list[Table]:
     keys = swept_keys(runs)
     outer = [key for key in keys if not key.startswith(_OF_METHOD)]
     inner = [key for key in keys if key.startswith(_OF_METHOD)]
+    has_budgets = any(run.settings.get("labels_per_month") for run in runs)
     varied = {
         same[0].settings["method.name"]: [key for key in inner if len(_by_values(same, [key])) > 1]
         for same in _by_values(runs, ["method.name"])
@@ -154,8 +155,8 @@ def make_tables(runs: Sequence[Run]) -> list[Table]:
     def line(same: list[Run]) -> Line:
         settings = same[0].settings
         variant = {key: settings.get(key) for key in varied[settings["method.name"]]}
-        if budget := settings.get("labels_per_month"):
-            variant["labels_per_month"] = budget
+        if has_budgets:
+            variant["labels_per_month"] = settings.get("labels_per_month", 0)
         return Line(settings, variant, {run.seed: run for run in same})
 
     def order(run: Run) -> list[Any]:

@@ -9,7 +9,7 @@ from datamodules.errors import InputError
 from datamodules.features.vectorize import vectorize_files
 from datamodules.sources import chen, ember
 from training.config import resolve
-from training.prepared import load_splits
+from training.source import load_splits
 
 SHARDS = [*(f"train_features_{number}" for number in range(6)), "test_features"]
 

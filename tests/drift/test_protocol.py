@@ -17,7 +17,7 @@ from datamodules.oracle import Labelled, Month
 from lightning_modules.base import Method
 from malfit.report.write import write_report
 from training.config import resolve
-from training.prepared import load_splits
+from training.source import load_splits
 
 CHOICES = [*(f"method={name}" for name in MONTHLY), "method=active learner=decision_tree", "method=morph learner=morse"]
 
@@ -46,6 +46,11 @@ def test_a_run_writes_its_months(tmp_path, months):
     assert malfit.load(tmp_path).predict([[3, 3, 3, 3, 3, 3, 0, 0], [0] * 8]).tolist() == [1, 0]
 
 
+def budget(choice, labels):
+    """For a method that buys labels."""
+    return [f"labels_per_month={labels}"] * (not any(name in choice for name in ("static", "adapt", "droidevolver")))
+
+
 @pytest.mark.parametrize("choice", CHOICES)
 def test_labels_that_were_not_asked_for_change_nothing_and_a_run_resumes(tmp_path, monkeypatch, choice):
     arrays, asked, ask = drifting(months=5), set(), Month.ask
@@ -55,7 +60,7 @@ def test_labels_that_were_not_asked_for_change_nothing_and_a_run_resumes(tmp_pat
         return ask(month, rows)
 
     monkeypatch.setattr(Month, "ask", noted)
-    options = [*choice.split(), "labels_per_month=5"]
+    options = [*choice.split(), *budget(choice, 5)]
     train(tmp_path / "a", *save_months(tmp_path / "a.npz", arrays), *options)
     assert len(asked) == sum(int(line["labels_used"]) for line in read_csv(tmp_path / "a/months.csv")) <= 15
 
@@ -71,7 +76,7 @@ def test_labels_that_were_not_asked_for_change_nothing_and_a_run_resumes(tmp_pat
 
 def test_a_month_is_scored_before_the_model_learns_from_it(tmp_path, months):
     for name in ("static", "active"):
-        train(tmp_path / name, *months, f"method={name}", "labels_per_month=200")
+        train(tmp_path / name, *months, f"method={name}", *budget(name, 200))
     static, active = answers(tmp_path / "static"), answers(tmp_path / "active")
     assert static[:200] == active[:200]
     assert static[200:400] != active[200:400]
@@ -105,7 +110,7 @@ def test_odd_months_count_only_where_they_can(tmp_path, method):
     arrays["X"][month == 5] = 0
     kept = ~(((month == 2) & (y == 1)) | ((month == 3) & (y == 0)) | (month == 4)) & (np.arange(1600) <= 1400)
     data = save_months(tmp_path / "a.npz", {key: array[kept] for key, array in arrays.items()})
-    metrics = train(tmp_path, *data, f"method={method}", "labels_per_month=3")
+    metrics = train(tmp_path, *data, f"method={method}", *budget(method, 3))
     benign, malware, missing, unflagged, usual, one_row = lines = read_csv(tmp_path / "months.csv")
     filled = [[key for key in ("f1", "fnr", "fpr") if line[key]] for line in (benign, malware, missing)]
     assert filled == [["fpr"], ["fnr"], []]
@@ -154,7 +159,9 @@ def test_malware_is_found_by_name_and_not_by_the_alphabet(tmp_path, months):
         train(tmp_path, *data, *options)
 
 
-@pytest.mark.parametrize(("key", "value", "message"), [("y", 2, "such as 2"), ("months", "9999-12", "to 9999-12")])
+@pytest.mark.parametrize(
+    ("key", "value", "message"), [("y", 2, "such as 2"), ("months", "9999-12", "1 rows in 9999-12")]
+)
 def test_one_stray_row_is_named(tmp_path, key, value, message):
     arrays = drifting()
     arrays[key][-1] = value
@@ -201,9 +208,9 @@ def test_a_sweep_is_reported_by_month_and_classical_ones_need_no_torch(tmp_path,
     text, lines = write_report(tmp_path), read_csv(tmp_path / "report.csv")
     assert text.count("| F1 | FNR | FPR | area under time |") == 1
     assert "By month" in text
-    assert [line["method"] for line in lines] == ["static", "static", "active", "active", "droidevolver", "hi_enc"]
-    assert float(lines[3]["months/mean_fnr_mean"]) < float(lines[1]["months/mean_fnr_mean"])
-    assert float(lines[3]["months/mean_fnr_p"]) < 0.1
+    assert [line["method"] for line in lines] == ["static", "active", "active", "droidevolver", "hi_enc"]
+    assert float(lines[2]["months/mean_fnr_mean"]) < float(lines[0]["months/mean_fnr_mean"])
+    assert float(lines[2]["months/mean_fnr_p"]) < 0.1
     assert json.loads((tmp_path / "hi_enc/model/model.json").read_text())["spec"]["name"] == "encoder"
 
 

@@ -11,7 +11,7 @@ from datamodules.features import byte_counts
 from malfit.extracting import extract_to
 from malfit.predicting import predict_to
 from training.config import resolve
-from training.prepared import load_splits
+from training.source import load_splits
 
 
 @pytest.fixture(scope="module")
@@ -82,7 +82,7 @@ def test_vectorized_records_train_a_model_for_executables(tmp_path, samples):
 
 
 def test_a_tables_columns_are_matched_by_name(tmp_path):
-    (tmp_path / "a.csv").write_text("y,a,b\n" + "no,0,5\nyes,5,0\n" * 9)
+    (tmp_path / "a.csv").write_text("y,a,b\n" + "".join(f"no,{n},{n + 5}\nyes,{n + 5},{n}\n" for n in range(9)))
     (tmp_path / "new.csv").write_text("B;other;A\n0;x;5\n5;x;0\n")
     train(tmp_path, "data=table", f"data.path={tmp_path}/a.csv", "data.label=y", "method=svm")
     assert [(v.path[-9:], v.verdict) for v in malfit.predict(tmp_path, tmp_path / "new.csv")] == [
@@ -122,20 +122,21 @@ def test_labels_that_cannot_be_right_are_refused_or_left_out(tmp_path):
         "a/m2": b"2",
         "b/m3": b"3",
         "a/m4": b"4",
+        "b/m7": b"7",
         ".git/x": b"5",
         "a/.y": b"6",
     }
     for name, content in contents.items():
         (tmp_path / "in" / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / "in" / name).write_bytes(content)
+        (tmp_path / "in" / name).write_bytes(launcher("t32.exe") + content)
     options = [tmp_path / "in", "data.test_share=0.5", f"data.labels={tmp_path}/labels.csv"]
     assert splits_of(*options[:2]).names.tolist() == ["a", "b"]
-    (tmp_path / "labels.csv").write_text("name,label\nm0.exe,0\nm2,1\nm3,1.0\nm4,-1\n")
+    (tmp_path / "labels.csv").write_text("name,label\nm0.exe,0\nm2,1\nm3,1.0\nm4,-1\nm7,0\n")
     assert splits_of(*options).names.tolist() == [0, 1]
     (tmp_path / "labels.csv").write_text("name,label\nm0,0\nm2,1\n")
     with pytest.raises(InputError, match="fits both"):
         splits_of(*options)
-    (tmp_path / "in/b/copy").write_bytes(b"2")
+    (tmp_path / "in/b/copy").write_bytes(launcher("t32.exe") + b"2")
     with pytest.raises(InputError, match="a/m2 and b/copy have the same content"):
         splits_of(*options[:2])
 
@@ -144,7 +145,7 @@ def test_no_name_hides_a_sample(tmp_path, model):
     (tmp_path / ".partial-a").mkdir()
     for name in (".partial-a/x", ".partial-b", "notes.csv"):
         (tmp_path / name).write_text("a,b")
-    assert predict_to(model, sorted(tmp_path.iterdir()), tmp_path / "out.csv", 1) == {"not_pe": 3}
+    assert predict_to(model, sorted(tmp_path.iterdir()), tmp_path / "out.csv", jobs=1) == {"not_pe": 3}
 
 
 def test_a_line_with_no_features_gets_no_verdict(tmp_path):

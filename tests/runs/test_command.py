@@ -39,7 +39,7 @@ def test_bad_input_gets_one_message(tmp_path, arguments, message):
 def test_a_bad_setting_is_named(tmp_path, npz, setting):
     with pytest.raises(InputError, match=setting.split("=")[0]):
         train(tmp_path, *npz, setting)
-    assert not list(tmp_path.iterdir())
+    assert "Error: " in (tmp_path / "train.log").read_text() and not (tmp_path / "model").exists()
 
 
 def test_a_diverged_run_leaves_no_model(tmp_path, npz):

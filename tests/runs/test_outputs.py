@@ -45,7 +45,7 @@ def test_metrics_follow_from_the_predictions(run):
 
 def test_suspects_rank_every_training_row(run, arrays):
     lines = read_csv(run / "suspects.csv")
-    assert list(lines[0]) == ["id", "given", "suggested", "score"]
+    assert list(lines[0]) == ["id", "given", "suggested", "score", "fingerprint"]
     assert sorted(int(line["id"]) for line in lines) == list(range(462))
     scores = [float(line["score"]) for line in lines]
     assert scores == sorted(scores, reverse=True)

@@ -1,13 +1,8 @@
-# Bare messages on standard error, and timed ones in the run's train.log.
+# Bare messages on standard error. The run writes its own train.log, once the folder is its own.
 version: 1
 formatters:
   bare: {format: "%(message)s"}
-  timed: {format: "%(asctime)s %(levelname)s %(message)s"}
 handlers:
   console: {class: logging.StreamHandler, formatter: bare, stream: "ext://sys.stderr"}
-  file:
-    class: logging.FileHandler
-    formatter: timed
-    filename: ${hydra.runtime.output_dir}/${hydra.job.name}.log
-root: {level: INFO, handlers: [console, file]}
+root: {level: INFO, handlers: [console]}
 disable_existing_loggers: false

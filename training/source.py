@@ -1,0 +1,90 @@
+"""A job's source and its split, from the `data` settings."""
+
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from datamodules.checksums import source_checksum
+from datamodules.errors import InputError, check_whole
+from datamodules.files import existing_file, write_text
+from datamodules.leakage import check_leakage
+from datamodules.months import Calendar
+from datamodules.outputs import checksum
+from datamodules.protocol import Protocol
+from datamodules.raw import BYTES, RAW
+from datamodules.read_once import read_once
+from datamodules.samples import Samples
+from datamodules.splits import Splits
+from training.config import Config, bound_target, digest, filled
+
+
+def read_source(settings: Config, books: Path | None = None, rename: Callable[..., None] | None = None) -> Samples:
+    """In a sweep it is parsed only once. `rename` is done to EMBER records."""
+    data = settings["data"]
+    read = bound_target("data.reader", data["reader"])
+    takes = inspect.signature(read).parameters
+    if rename and "rename" not in takes:
+        raise InputError(
+            "This transform needs the names of imports: use data=ember with its JSONL files, or data=files."
+        )
+    options = {key: value for key, value in [("rename", rename), ("released", data.get("released"))] if value}
+    options = {key: value for key, value in options.items() if key in takes}
+    if options or not books or data.get("features") == BYTES:  # A copy would be for one job, or of mostly padding.
+        return read(**options)
+    return read_once(read, books / "sources" / digest(data["reader"]))
+
+
+def data_checksum(settings: Config, books: Path | None, samples: Samples | None = None) -> str:
+    """Of the source's content and the corrections, for every seed alike. `samples` saves reading the source."""
+    note = books and books / "sources" / f"{digest(settings['data']['reader'])}.checksum"
+    if note and note.exists():
+        found = note.read_text()
+    else:
+        found = source_checksum(samples or read_source(settings, books))
+        if note:
+            note.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            write_text(note, found)
+    corrections = _listed(settings["data"]["corrections"])
+    return digest([found, *(checksum(existing_file("data.corrections", path)) for path in corrections)])
+
+
+def named_files(settings: Config) -> list[str]:
+    """The user's files and folders that the settings name."""
+    data = settings["data"]
+    named = [*map(data.get, ("path", "labels", "clean_path", "corrections")), settings["transform"]["key_file"]]
+    return [path for paths in named for path in _listed(paths)]
+
+
+def load_splits(settings: Config, books: Path | None = None, rename: Callable[..., None] | None = None) -> Splits:
+    """Read the source, and split it."""
+    return split_source(settings, read_source(settings, books, rename))
+
+
+def split_source(settings: Config, samples: Samples) -> Splits:
+    """Apply the protocol, check a user's own data for label leakage, and apply the corrections."""
+    data, (protocol, calendar) = settings["data"], protocols(settings)
+    if protocol.protocol == "months":
+        splits = calendar.split(samples, protocol, settings["seed"])
+    else:
+        splits = protocol.split(calendar.training_rows(samples), settings["seed"])
+    if "keep" in data and splits.space.name not in RAW and not splits.space.transform and not protocol.released:
+        keep, dropped = _listed(data["keep"]), _listed(data.get("drop"))
+        for labels in (own for own in (splits.train.labels, splits.clean) if own is not None):
+            check_leakage(splits.space, splits.train.features, labels, keep, dropped=dropped)
+    if data["corrections"] is None:
+        return splits
+    from datamodules.corrections import corrected
+
+    return corrected(splits, _listed(data["corrections"]))
+
+
+def protocols(settings: Config) -> tuple[Protocol, Calendar]:
+    """Making them checks the settings, which needs no data."""
+    check_whole("seed", settings["seed"], 0, 2**32 - 1)
+    return filled(Protocol, settings["data"]), filled(Calendar, settings["data"])
+
+
+def _listed(value: object) -> list[str]:
+    return [] if value is None else np.ravel(np.array(value, object)).astype(str).tolist()
