@@ -8,6 +8,7 @@ from decimal import Decimal
 
 import numpy as np
 
+from datamodules import benign
 from datamodules.errors import InputError, check_choice
 from datamodules.folding import folded
 
@@ -54,13 +55,15 @@ def class_names(spellings: Sequence[str], no_label: Collection[str] | None = Non
         missing = missing - {"na"}
     if found := sorted({text for text, key in zip(spellings, keys, strict=True) if key and key in missing}):
         log.warning("These cells are read as no label: %s", ", ".join(map(repr, found)))
-    return merged_truth(["" if key in missing else text for text, key in zip(spellings, keys, strict=True)])
+    name_of = {key: "" if key in missing else text for text, key in zip(spellings, keys, strict=True)}
+    typed = {f"{key}.": name for key, name in name_of.items() if name}  # With a full stop, as in "benign."
+    return merged_truth([name_of[key] and typed.get(key, text) for text, key in zip(spellings, keys, strict=True)])
 
 
 def _are_families(names: Collection[str]) -> bool:
     """Not verdicts, and not mostly numbers."""
     words = [name for name in names if not whole_number(name) and name not in (*_TRUTH, "yes", "no")]
-    return 2 * len(words) >= len(names) and not any(malice(word) > 0 for word in words)
+    return 2 * len(words) >= len(names) and not any(benign.malice(word) > 0 for word in words)
 
 
 def merged_truth(spellings: list[str]) -> list[str]:

@@ -59,6 +59,10 @@ def test_true_and_1_are_one_class(tmp_path, read):
     assert read(tmp_path, ["TRUE", "FALSE", "NA"]) == ["TRUE", "FALSE"]
 
 
+def test_a_full_stop_makes_no_new_class(tmp_path):
+    assert from_table(tmp_path, ["benign", "Benign.", "smurf."]) == ["benign", "benign", "smurf."]
+
+
 def test_the_user_can_say_what_means_no_label(tmp_path):
     assert from_table(tmp_path, ["zbot", "NA", "None", "unknown"], no_label=["NA", "unknown"]) == ["zbot", "None"]
 
