@@ -23,7 +23,8 @@ def frame_rows(frame: Any, space: FeatureSpace, keyed: Callable[[str], str] | No
     if not space.columns or (is_numbered and len(names) == len(space.columns)):
         if (rows := np.asarray(frame)).dtype.kind in "biuf":
             return rows
-        names, space, keyed = numbers, replace(space, columns=numbers, texts=None), None
+        if not (space.texts and set(names) >= set(space.texts)):  # Else its training table had no header either.
+            names, space, keyed = numbers, replace(space, columns=numbers, texts=None), None
     assert space.columns is not None
     if not len(frame):
         return np.empty((0, len(space.columns)), np.float32)

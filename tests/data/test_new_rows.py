@@ -85,6 +85,13 @@ def test_frames_of_finished_features(folder, tmp_path):
     np.testing.assert_array_equal(unnamed.predict_proba(named), unnamed.predict_proba(rows))
 
 
+def test_a_frame_and_a_training_table_without_headers(tmp_path):
+    FRAME.to_csv(file := tmp_path / "a.csv", index=False, header=False)
+    train(tmp_path / "run", "data=table", f"data.path={file}", "data.label=4", "method=logistic_regression")
+    model = malfit.load(tmp_path / "run")
+    assert model.predict_proba(pd.read_csv(file, header=None)).max(1) == confidences(model, file)
+
+
 def test_a_keyed_model_takes_a_frame(tmp_path):
     parse(["share", "keygen", "-o", str(key := tmp_path / "lab.key")])()
     model = malfit.load(trained(tmp_path, "transform=default", f"transform.key_file={key}") / "run", key)
