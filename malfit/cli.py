@@ -71,7 +71,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     predict.add_argument("--key", type=Path, help="the key of a model that was trained on transformed features")
     predict.add_argument("--id", metavar="COLUMN", help="a table's column of ids, which become the paths")
-    predict.add_argument("--sheet", default=argparse.SUPPRESS, help=_SHEET)
+    predict.add_argument("--sheet", help=_SHEET)
     about = "answer (unknown) for samples unlike any trained on, and for this share of known ones, such as 0.05"
     predict.add_argument("--unknown-rate", type=float, metavar="RATE", help=about)
 

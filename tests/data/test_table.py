@@ -207,6 +207,7 @@ def test_text_columns_are_stored_with_the_model(tmp_path):
     lines = ["UPX,7,3,a", "upx ,7,4,a", "None,8,3,b", "?,8,4,b"] * 5
     (tmp_path / "a.csv").write_text("\n".join(["Packer,machine,size,y", *lines]))
     options = ["data=table", f"data.path={tmp_path}/a.csv", "data.label=y", "data.text=[machine]"]
+    options.append("data.keep_copies_together=false")
     train(tmp_path, *options, "method=logistic_regression")
     model = malfit.load(tmp_path)
     assert model.features.columns == ["size", "Packer=none", "Packer=upx", "machine=7", "machine=8"]
