@@ -119,7 +119,7 @@ def _families(source: Source, samples: Samples) -> np.ndarray:
 
 def _check_leakage(source: Source, samples: Samples, transform: Transform) -> None:
     """Nobody can do this later: the transform mixes a leaking column into all the others."""
-    if samples.space.name in RAW:
+    if source.input.is_dir() or samples.space.name in RAW:  # As in training: these come from the files' bytes alone.
         return
     space = _with_plain_names(samples.space, source, transform) if samples.space.transform else samples.space
     check_leakage(space, samples.features, samples.labels, source.keep or (), dropped=source.drop or (), options=True)
