@@ -6,12 +6,14 @@ import os
 import secrets
 from dataclasses import dataclass, field
 from pathlib import Path
-
-from cryptography.hazmat.primitives.ciphers import Cipher, CipherContext, algorithms, modes
+from typing import TYPE_CHECKING
 
 from datamodules.errors import InputError
 from datamodules.files import existing_file, flush, scratch_beside
 from datamodules.outputs import check_place
+
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.ciphers import CipherContext
 
 FORMAT_VERSION, KEYED_HASH, _BYTES = 1, "AES-256", 32
 
@@ -68,10 +70,13 @@ class Key:
     def subkey(self, purpose: str) -> bytes:
         return hmac.digest(self.secret, purpose.encode("utf-8", "surrogatepass"), "sha256")
 
-    def cipher(self, purpose: str) -> CipherContext:
-        """AES on each 16 bytes by themselves: a keyed hash of short inputs, in bulk. It encrypts no message."""
-        return Cipher(algorithms.AES(self.subkey(purpose)), modes.ECB()).encryptor()
+    def cipher(self, purpose: str, counter: bool = False) -> "CipherContext":
+        """AES on each 16 bytes by themselves, as a keyed hash of short inputs, or on a counter. It hides no message."""
+        from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes  # Late: keygen does without.
+
+        mode = modes.CTR(bytes(16)) if counter else modes.ECB()
+        return Cipher(algorithms.AES(self.subkey(purpose)), mode).encryptor()
 
     def stream(self, purpose: str, size: int) -> bytes:
         """Random bytes."""
-        return Cipher(algorithms.AES(self.subkey(purpose)), modes.CTR(bytes(16))).encryptor().update(bytes(size))
+        return self.cipher(purpose, counter=True).update(bytes(size))
