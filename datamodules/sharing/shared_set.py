@@ -114,8 +114,8 @@ def write_set(file: Path, new: Samples, transform: Transform, old: Samples | Non
         ids, fresh = keyed_ids(new, transform.key), np.arange(len(new.ids))
         if old and not np.isin(old.ids, ids).all():
             raise InputError(f"{file} holds rows that this command would lose. Use --append, or another name.")
-        if old and old.families is not None and new.families is None:
-            raise InputError(f"{file} holds families that this command would lose. Use --families, or another name.")
+        if old and (lost := " and ".join(sorted(old.arrays().keys() - new.arrays().keys()))):
+            raise InputError(f"{file} holds {lost} that this command would lose. Share them too, or use another name.")
         old = None
     new = replace(new, ids=ids)
     parts = [new, old] if old else [new]

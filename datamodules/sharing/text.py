@@ -63,8 +63,8 @@ def _spread(starts: np.ndarray, length: int, size: int) -> np.ndarray:
 def _tables() -> list[np.ndarray]:
     """For each two bytes, bits for their scripts: the low half as little-endian UTF-16, the high as big-endian."""
     tables = []
-    for scripts, dtype in [(_ALPHABETS, np.dtype(np.uint32)), (_EAST_ASIAN, np.dtype(np.uint8))]:
-        table, half = np.zeros(2**16, dtype), 4 * dtype.itemsize
+    for scripts, half in [(_ALPHABETS, 16), (_EAST_ASIAN, 4)]:
+        table = np.zeros(2**16, f"u{half // 4}")
         for number, ranges in enumerate(scripts):
             for first, last in ranges + _COMMON:
                 table[first : last + 1] |= 1 << number % half  # Scripts that are far apart may share a bit.

@@ -44,6 +44,15 @@ def read(
     return replace(samples, features=found.X if len(rows) == len(found.X) else found.X[rows])
 
 
+def families_by_path(path: str, labels: str, label: str | None, column: str | None, id: str | None) -> dict[str, str]:
+    """Another column of the table of `labels`, matched to the files as the labels are."""
+    folder, families = LabelledFolder(path, labels, label, id), LabelledFolder(path, labels, column, id).answers or {}
+    # With a prefix, an empty cell is no unlabelled file, and a name of digits stays text.
+    folder.answers = {key: "=" + families.get(key, "") for key in folder.answers or ()}
+    named = folder.samples(FeatureSpace(BYTES), *read_raw(folder.files, 1))
+    return {file: family[1:] for file, family in zip(named.ids.tolist(), named.labels.tolist(), strict=True)}
+
+
 def _check_executables(folder: LabelledFolder, samples: Samples, other: np.ndarray) -> None:
     """Refuse a folder in which most files are of an `other` type, or nine in ten of a class's files.
 

@@ -16,7 +16,7 @@ from datamodules.errors import InputError
 from datamodules.labels import OTHER
 from datamodules.leakage import check_leakage
 from datamodules.outputs import check_place, output
-from datamodules.raw import BYTES, RAW
+from datamodules.raw import RAW
 from datamodules.samples import FeatureSpace, Samples
 from datamodules.sharing.keys import Key
 from datamodules.sharing.shared_set import existing_set, write_set
@@ -105,9 +105,10 @@ def _rows(source: Source, rename: Renamer | None, like: Layout | None = None) ->
 
 
 def _families(source: Source, samples: Samples) -> np.ndarray:
-    if source.input.is_dir() and source.labels:  # The files' names and hashes are enough to look them up.
-        named = replace(source, label=source.families, features=BYTES, size=1).read()
-        family_of = dict(zip(named.ids.tolist(), named.labels.astype(str).tolist(), strict=True))
+    if source.input.is_dir() and source.labels:
+        from datamodules.sources.executables import families_by_path
+
+        family_of = families_by_path(str(source.input), source.labels, source.label, source.families, source.id)
         return np.array([family_of.get(path, "") for path in samples.ids.tolist()], str)
     if samples.families is None:
         raise InputError(

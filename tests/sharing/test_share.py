@@ -292,7 +292,7 @@ def test_families_are_shared_on_request_and_never_lost(tmp_path, share):
         apply(range(63), "--drop kind")
 
 
-def test_a_folders_families_come_from_its_table_of_labels(tmp_path, share):
+def test_a_folders_families_come_from_its_table_of_labels(tmp_path, share, caplog):
     write_files(tmp_path / "in", 4)
     (tmp_path / "labels.csv").write_text("name,label,family\n0,good,\n1,bad,zbot\n2,good,\n3,bad,emotet\n")
     line = "apply in --features bytes --size 100 --key key -o set.npz --families family"
@@ -301,6 +301,7 @@ def test_a_folders_families_come_from_its_table_of_labels(tmp_path, share):
     share(f"{line} --labels labels.csv")
     pairs = zip(np.load("set.npz")["y"], np.load("set.npz")["families"], strict=True)
     assert sorted(pairs) == [("bad", "emotet"), ("bad", "zbot"), ("good", ""), ("good", "")]
+    assert "Left out" not in caplog.text
 
 
 def test_nothing_that_a_user_made_is_replaced(tmp_path, share):
