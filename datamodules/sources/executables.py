@@ -28,11 +28,15 @@ def read(
     cache_dir: str | None,
     length: int,
     rename: Callable[..., None] | None = None,
+    released: bool = False,
 ) -> Samples:
-    """`length` is how many raw bytes are taken. `rename` is done to EMBER records before they are vectorised."""
+    """`length` is how many raw bytes are taken. `rename` is done to EMBER records before they are vectorised.
+
+    `released` gives the rows and labels that malfit 0.2 read, which its runs need to go on.
+    """
     check_choice("data.features", features, [*WIDTHS, BYTES])
     check_whole("data.length", length, 1, 2**26)
-    folder, space = LabelledFolder(path, labels, label, id), FeatureSpace(features)
+    folder, space = LabelledFolder(path, labels, label, id, released), FeatureSpace(features)
     if features == BYTES:
         rows, hashes, statuses = read_raw(folder.files, length)
         return folder.samples(space, StoredRows.joining([rows]), hashes, statuses)
@@ -40,7 +44,8 @@ def read(
     found = Extraction.joining(vectors(folder.files, features, None, store, rename), features)
     samples = folder.samples(space, np.arange(len(found.X)), found.sha256, found.status)
     rows = samples.features[:]  # They stand in for the features, and tell which files are left.
-    _check_executables(folder, samples, np.isin(found.status[found.read][rows], [Status.NOT_PE, Status.EMPTY]))
+    if not released:
+        _check_executables(folder, samples, np.isin(found.status[found.read][rows], [Status.NOT_PE, Status.EMPTY]))
     return replace(samples, features=found.X if len(rows) == len(found.X) else found.X[rows])
 
 

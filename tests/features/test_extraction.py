@@ -162,10 +162,11 @@ def test_other_files_are_not_taken_for_executables(tmp_path, executable, refusal
     for name, count in zip("ab", executable, strict=True):
         folder_of(tmp_path / name, [CASES[2] * (n < count) + f"permission::{name}{n}\n".encode() for n in range(10)])
 
-    def read(features):
-        return executables.read(str(tmp_path), None, None, None, features, None, 100)
+    def read(features, **options):
+        return executables.read(str(tmp_path), None, None, None, features, None, 100, **options)
 
     assert len(read("bytes").labels) == 20, "a network on raw bytes takes any type of file"
+    assert len(read("ember_v2", released=True).labels) == 20, "a run of malfit 0.2 can go on"
     if refusal:
         with pytest.raises(InputError, match=f"{refusal} .* are no Windows executables"):
             read("ember_v2")

@@ -17,6 +17,8 @@ from datamodules.sharing.blocks import Blocks
 from datamodules.sharing.keys import Key
 from malfit.cli import main
 
+WITH_COPIES = "data.keep_copies_together=false"
+
 
 @pytest.fixture
 def share(tmp_path, monkeypatch, capsys):
@@ -53,7 +55,7 @@ def test_a_set_hides_the_values_of_text_columns(tmp_path, share):
     stored = np.load("set.npz")
     assert not any(word in str(stored["sharing"]).lower() for word in ("packer", "themida", "mpress"))
     assert len(np.unique(stored["X"], axis=0)) == 3
-    train(tmp_path / "run", "data=npz", "data.path=set.npz", "method=logistic_regression")
+    train(tmp_path / "run", "data=npz", "data.path=set.npz", "method=logistic_regression", WITH_COPIES)
     assert malfit.predict(malfit.load("run", key="key"), "b.csv")[0].verdict == "b"
     (tmp_path / "c.csv").write_text("size,packer,more,label\n1,Mpress,2,b\n")
     with pytest.raises(SystemExit, match="other names"):
@@ -158,7 +160,7 @@ def test_a_model_of_shared_records_judges_executables(tmp_path, share, preset):
     (tmp_path / "a.jsonl").write_text("\n".join(ember_lines([0, 1] * 20, ["2018-01"] * 40, [""] * 40)))
     share(f"apply a.jsonl --key key -o set.npz --transform {preset}")
     assert np.load("set.npz")["X"].shape == (40, 1408 if preset == "f2t2" else 2381)
-    train(tmp_path, "data=npz", "data.path=set.npz", "method=svm")
+    train(tmp_path, "data=npz", "data.path=set.npz", "method=svm", WITH_COPIES)
     for name in ("t32.exe", "t64-arm.exe"):
         (tmp_path / name).write_bytes(launcher(name))
     model = malfit.load(tmp_path, key="key")
@@ -275,7 +277,7 @@ def test_unlabelled_rows_are_shared(share):
 
 def test_families_are_shared_on_request_and_never_lost(tmp_path, share):
     def apply(rows, options, families=("", "emotet", "zbot")):
-        lines = (f"h{n},{n % 3 * 9},{n % 5},{min(1, n % 3)},{families[n % 3]}\n" for n in rows)
+        lines = (f"h{n},{(0, 900, -900)[n % 3]},{n % 11},{min(1, n % 3)},{families[n % 3]}\n" for n in rows)
         (tmp_path / "a.csv").write_text("id,a,b,label,Kind\n" + "".join(lines))
         return share(f"apply a.csv --id id --key key -o set.npz {options}")
 
