@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from datamodules.duplicates import distinct
+from datamodules.checksums import row_keys
+from datamodules.duplicates import grouped
 from datamodules.errors import InputError
 from datamodules.folding import folded
 from datamodules.labels import numbered
@@ -15,6 +16,7 @@ from datamodules.leakage import column_name, leaking_columns
 from datamodules.protocol import Protocol
 from datamodules.raw import RAW
 from datamodules.samples import Samples, row_blocks
+from datamodules.text_columns import one_hot
 
 Findings = dict[str, Any]
 _MOST_GROUPS, _MOST_IDS = 100, 10
@@ -23,7 +25,7 @@ _MOST_GROUPS, _MOST_IDS = 100, 10
 def findings(samples: Samples) -> Findings:
     """As plain values. `docs/audit.md` describes each key."""
     rows = samples.whole()
-    _, vectors = distinct(rows.features)
+    vectors, (rows,) = grouped(row_keys(rows))[2], one_hot(rows)
     names, classes = numbered(rows.labels)
     sizes, test = np.bincount(classes), _test_rows(samples, rows.labels, vectors)
     families = [] if rows.families is None else np.unique(rows.families).tolist()

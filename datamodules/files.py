@@ -13,6 +13,7 @@ from datamodules.errors import InputError
 DRAFT, _DRAFT_LOCK = ".partial-", ".malfit-draft"
 DRAFT_NAME = DRAFT + "[a-z0-9_]" * 8  # As `tempfile` makes them.
 _FEATURE_FILE = re.compile(r"\.(npz|parquet|pq|jsonl|csv|tsv|xlsx|xlsm|xls)(\.(gz|bz2|xz|zst|zip))?$", re.IGNORECASE)
+_MAYBE_TABLE = re.compile(r"\.(txt|tab|dat|data|zip)(\.(gz|bz2|xz|zst))?$", re.IGNORECASE)
 
 
 def find_file(data_dir: str, names: Sequence[str], origin: str) -> Path:
@@ -42,9 +43,13 @@ def existing_file(key: str, path: object) -> Path:
     return file
 
 
-def feature_file_kind(path: Path) -> str:
-    """npz, jsonl or a table's ending; or "" for anything else, and for an executable whatever it is named."""
-    if not (found := _FEATURE_FILE.search(path.name)) or not path.is_file() or not os.access(path, os.R_OK):
+def feature_file_kind(path: Path, expects_table: bool = False) -> str:
+    """npz, jsonl or a table's ending; or "" for anything else, and for an executable whatever it is named.
+
+    An ending that samples have too counts only where the caller `expects_table`.
+    """
+    found = _FEATURE_FILE.search(path.name) or (expects_table and _MAYBE_TABLE.search(path.name))
+    if not found or not path.is_file() or not os.access(path, os.R_OK):
         return ""
     with path.open("rb") as file:
         start = file.read(64)

@@ -20,7 +20,7 @@ from lightning_modules.model import Model
 if TYPE_CHECKING:
     from datamodules.sharing.transform import Transform
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def save_model(folder: Path, learned: Learned, scaler: Scaler, classes: np.ndarray, features: FeatureSpace) -> None:

@@ -63,7 +63,7 @@ class Reader:
 
         def kind_of(path: Path) -> str:
             """A table among samples, as from `folder/*`, is a sample to a model that knows no column names."""
-            kind = feature_file_kind(path)
+            kind = feature_file_kind(path, expects_table=bool(self.model.features.columns))
             return kind if kind in readers or self.model.features.columns or len(paths) == 1 else ""
 
         for kind, same in groupby(map(Path, paths), kind_of):

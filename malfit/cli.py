@@ -91,7 +91,7 @@ def _parser() -> argparse.ArgumentParser:
     for own in apply, audit:
         _add_source(own)
         own.add_argument("--key", type=Path, required=True, help="a file from malfit share keygen")
-        own.add_argument("--transform", help="default, minhash, hash, simhash, f2t2, f9t2 or f9t9")
+        own.add_argument("--transform", help="default, paper_raw, minhash, hash, simhash, f2t2, f9t2 or f9t9")
         own.add_argument(
             "--set", action="append", default=[], dest="changes", metavar="KEY=VALUE", help="change a setting of it"
         )

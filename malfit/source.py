@@ -14,10 +14,11 @@ from datamodules.files import feature_file_kind
 from datamodules.samples import FeatureSpace, Samples
 from datamodules.signatures import check_is_data
 from datamodules.sources import npz, table
-from datamodules.text_columns import one_hot
 
 if TYPE_CHECKING:
     from datamodules.sharing.transform import Renamer
+
+_TABLE_OPTIONS = "id time drop labels text date_order families sheet header stray_cells no_label"
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Source:
         """`rename` is done to EMBER records. A table is read `like` a shared set, if one is given."""
         if not self.input.exists():
             raise InputError(f"There is no file or folder {self.input}.")
-        path, kind = str(self.input), feature_file_kind(self.input)
+        path, kind = str(self.input), feature_file_kind(self.input, expects_table=True)
         if rename and kind != "jsonl" and not self.input.is_dir():
             raise InputError("This transform needs the names of imports: give it EMBER records or executables.")
         if self.input.is_dir():
@@ -56,32 +57,19 @@ class Source:
                 return images.read(*labelling, features, self.size or 224)
             return executables.read(*labelling, features, None, self.size or 2_000_000, rename)
         if kind == "jsonl":
-            from datamodules.features.vectorize import vectorize_files
+            from datamodules.features.vectorize import write_vectors
 
             with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-                vectorize_files([self.input], Path(scratch, "vectors.npz"), rename=rename)
+                write_vectors([self.input], Path(scratch, "vectors.npz"), rename=rename)
                 return self._of_archive(Path(scratch, "vectors.npz"))
         if kind == "npz":
             return self._of_archive(self.input)
         if not kind:
             check_is_data(self.input)
             raise InputError(f"{path} must be an .npz, a table, EMBER's .jsonl, or a folder of executables or images.")
-        keys = (
-            "id",
-            "time",
-            "drop",
-            "labels",
-            "text",
-            "date_order",
-            "families",
-            "sheet",
-            "header",
-            "stray_cells",
-            "no_label",
-        )
-        options = {key: getattr(self, key) for key in keys}
+        options = {key: getattr(self, key) for key in _TABLE_OPTIONS.split()}
         protocol = "given" if self.time is None else "months"
-        return one_hot(table.read(path, self.label, usual_labels=True, protocol=protocol, like=like, **options))[0]
+        return table.read(path, self.label, usual_labels=True, protocol=protocol, like=like, **options)
 
     def _of_archive(self, file: Path) -> Samples:
         found = read_arrays(file, [], optional=["y", "y_train", "features", "sharing"])

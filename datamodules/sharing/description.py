@@ -24,8 +24,9 @@ class Description:
     def array(self, has_families: bool) -> np.ndarray:
         """With the lowest version that fits. A reader of version 1 would lose the families when it appends."""
         assert self.space.transform is not None
-        is_new = has_families or self.space.transform["settings"].keys() & SINCE_VERSION_2
-        return np.array(json.dumps({"format_version": 2 if is_new else 1} | asdict(self)))
+        is_new = has_families or self.space.strays or self.space.transform["settings"].keys() & SINCE_VERSION_2
+        space = {name: value for name, value in asdict(self.space).items() if is_new or name != "strays"}
+        return np.array(json.dumps({"format_version": 2 if is_new else 1, "space": space}))
 
     @classmethod
     def read(cls, file: Path) -> "Description | None":

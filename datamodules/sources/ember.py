@@ -94,7 +94,7 @@ def labelled_rows(space: FeatureSpace, matrix: np.ndarray, y: np.ndarray, **colu
     """The rows whose `y` is not -1. Only malware has a family."""
     if "families" in columns:
         columns["families"] = np.where(y == 1, columns["families"], "")
-    if columns["ids"].dtype.kind == "U":  # A quarter of the memory, which matters for millions of hashes.
+    if columns["ids"].dtype.kind in "UT":  # A quarter of the memory, which matters for millions of hashes.
         columns["ids"] = np.strings.encode(columns["ids"], "ascii", "backslashreplace")
     labels = np.where(y == 1, "malware", "benign")
     return Samples(space, StoredRows.joining([matrix]), labels, **columns).take(np.flatnonzero(y != -1))

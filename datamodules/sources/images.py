@@ -18,11 +18,19 @@ from datamodules.stored_rows import StoredRows
 _FORMATS = ["BMP", "GIF", "JPEG", "PNG", "TIFF", "WEBP"]  # Not EPS, for which Pillow runs a program.
 
 
-def read(path: str | None, labels: str | None, label: str | None, id: str | None, features: str, side: int) -> Samples:
+def read(
+    path: str | None,
+    labels: str | None,
+    label: str | None,
+    id: str | None,
+    features: str,
+    side: int,
+    released: bool = False,
+) -> Samples:
     """Each image is stretched to `side` x `side`. `features` is rgb or grey."""
     check_choice("data.features", features, [raw.RGB, raw.GREY])
     check_whole("data.side", side, 1, 2048)
-    folder = LabelledFolder(path, labels, label, id)
+    folder = LabelledFolder(path, labels, label, id, released)
     pixels, hashes, statuses = read_pixels(folder.files, features, side)
     return folder.samples(FeatureSpace(features), StoredRows.joining([pixels]), hashes, statuses)
 

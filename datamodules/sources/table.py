@@ -16,6 +16,7 @@ from datamodules.tables import Table, features
 from datamodules.tables.cells import UNNAMED
 from datamodules.tables.faults import Advice
 from datamodules.tables.joining import ID_COLUMNS, by_id
+from datamodules.text_columns import one_hot
 
 log = logging.getLogger(__name__)
 
@@ -98,7 +99,8 @@ def read(
         families=None if families is None else column(families, classes),
         months=column(time, partial(Table.months, order=date_order)) if dated else None,
         clean_labels=clean,
-    ).labelled()
+    )
+    samples = (one_hot(samples)[0] if released else samples).labelled()
     if not len(samples.labels):
         raise InputError(f"No row of {table.file} has a label in column {label!r}.")
     return samples

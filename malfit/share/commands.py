@@ -23,7 +23,7 @@ from datamodules.sharing.shared_set import existing_set, write_set
 from datamodules.sharing.transform import Renamer, Settings, Transform, renamer
 from datamodules.sources.table import Layout
 from datamodules.tables import Table
-from datamodules.text_columns import flag_name
+from datamodules.text_columns import flag_name, one_hot
 from malfit.source import Source
 from training.config import filled, resolve
 
@@ -99,7 +99,7 @@ def _rows(source: Source, rename: Renamer | None, like: Layout | None = None) ->
 
     A file is named by its content, and not by its path.
     """
-    samples = source.read(rename, like).whole()
+    samples = one_hot(source.read(rename, like))[0].whole()
     samples = replace(samples, families=_families(source, samples) if source.families else None)
     return replace(samples, ids=np.full(len(samples.ids), "file")) if source.input.is_dir() else samples
 

@@ -11,7 +11,7 @@ from datamodules.errors import InputError
 from malfit.auditing import audit
 from malfit.source import Source
 from training.config import resolve
-from training.prepared import load_splits
+from training.source import load_splits
 
 Y = np.random.default_rng(0).integers(0, 2, 300)
 NOISE = np.random.default_rng(1).normal(size=300).round(4)

@@ -9,7 +9,7 @@ from support import config, train
 from datamodules.errors import InputError
 from datamodules.sources import lamda
 from training.config import resolve
-from training.prepared import load_splits
+from training.source import load_splits
 
 FAMILIES = ["benign", "benign", "kuguo", "dowgin", "unknown", "singleton:{}", "SINGLETON:{}", "benign"]
 WIDTHS = {"Baseline": 21, "var_thresh_0.0001": 30, "var_thresh_0.01": 9}

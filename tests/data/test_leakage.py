@@ -13,7 +13,7 @@ from datamodules.samples import FeatureSpace, Samples, compact
 from datamodules.sources import table
 from datamodules.text_columns import one_hot
 from training.config import resolve
-from training.prepared import load_splits
+from training.source import load_splits
 
 LABELS = {
     "usual": lambda rng: (rng.random(1200) < 0.3).astype(int),

@@ -3,6 +3,8 @@ import shlex
 import subprocess
 import sys
 import tarfile
+import zipfile
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -16,7 +18,7 @@ from datamodules.sources import npz, table
 from datamodules.tables import Table
 from malfit.cli import parse
 from training.config import resolve
-from training.prepared import load_splits
+from training.source import load_splits
 
 RNG = np.random.default_rng(0)
 Y = np.arange(60) % 2
@@ -131,3 +133,14 @@ def test_a_sheet_can_be_chosen(tmp_path):
     assert "40 ok" in parse(["predict", f"{tmp_path}/run", str(file), "--sheet", "2020", "-o", f"{tmp_path}/b.csv"])()
     with pytest.raises(InputError, match=r"no sheet 'May'\. Its sheets are: 'Sheet', '2020'"):
         Table(file, "May")
+
+
+@pytest.mark.parametrize("name", ["table.txt", "table.zip"])
+def test_every_command_takes_a_table_whose_name_does_not_say_so(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    Path("table.txt").write_text("a\tb\ty\n" + "".join(f"{n % 7}\t{n}\t{n % 2}\n" for n in range(40)))
+    with zipfile.ZipFile("table.zip", "w") as archive:
+        archive.write("table.txt")
+    train(Path("run"), "method=svm", "data=table", f"data.path={name}", "data.label=y")
+    assert "40 rows, 2 features" in parse(["audit", name, "--label", "y"])()
+    assert "40 ok" in parse(["predict", "run", name, "-o", "verdicts.csv"])()

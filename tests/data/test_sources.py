@@ -5,7 +5,7 @@ from support import blobs, config, read_csv, run_command, train
 from datamodules.errors import InputError
 from datamodules.sources import big2015, bodmas, npz
 from training.config import resolve
-from training.prepared import load_splits
+from training.source import load_splits
 
 FAMILIES = ["sfone", "NA", "upatre", "wabot", "small", "ganelp", "dinwod", "mira", "berbew", "null"]
 

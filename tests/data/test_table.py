@@ -22,7 +22,7 @@ from datamodules.tables import Table, delimited
 from datamodules.text_columns import one_hot
 from malfit.table_rows import read_rows
 from training.config import resolve
-from training.prepared import load_splits
+from training.source import load_splits
 
 CLEAN = "sha,size,entropy,family\n007,10,0.5,zbot\n008,20,1.25,NA\n009,30,,zbot\n010,40,2,zbot\n"
 FEATURES = [[10, 0.5], [20, 1.25], [30, np.nan], [40, 2]]

@@ -7,3 +7,4 @@ data:
   imbalance: null
   rows_each: 100000
   folds: 5
+  keep_copies_together: false
