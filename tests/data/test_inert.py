@@ -28,6 +28,7 @@ def test_names_stay_text_from_the_table_to_the_report(tmp_path, capsys):
             writer.writerow([f"+{number}", name.replace("'@", "''@"), *(int(name == own) for own in NAMES)])
     (tmp_path / "b.csv").write_bytes(file.read_bytes())
     options = ["data=table", "data.label=label", "data.id=id", "method=logistic_regression"]
+    options.append("data.keep_copies_together=false")
     run = tmp_path / "sweep/a"
     train(run, *options, "data.path='{}'".format(str(file).replace("${", r"\${")))
     train(tmp_path / "sweep/b", *options, f"data.path={tmp_path}/b.csv")

@@ -136,6 +136,8 @@ def test_ember2024_with_every_row_twice(tmp_path):
 def test_ember_as_given_and_by_family(records, as_dat):
     shard = records / "ember_2017_2/train_features_1.jsonl"
     shard.write_text(shard.read_text().replace('"zbot"', '"ramnit"', 2).replace('"zbot"', '""'))
+    tested = shard.with_name("test_features.jsonl")
+    tested.write_text(tested.read_text().replace('"zbot"', '"ramnit"', 1))
     if as_dat:
         to_dat(shard.parent)
     options = ["data=ember", "data.release=2017_2", f"data_dir={records}"]
