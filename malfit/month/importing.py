@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from datamodules.csv_files import as_array
 from datamodules.errors import InputError
@@ -84,9 +85,9 @@ def _lines(state: State, table: Table, id: str | None, label: str | None) -> Ite
     @cache
     def samples_of(batch: int) -> Callable[[str], dict[Sample, Place]]:
         stored = state.read(f"batches/{batch}", "vector", "keys")
-        names = as_array(state.read_text(f"batches/{batch}", "ids"))
-        find, keys = finder(names, id_key), stored["keys"][stored["vector"]]
-        return lambda cell: {(str(names[r]), int(keys[r])): (batch, stored["vector"][r]) for r in find(cell)}
+        names, keys = state.read_text(f"batches/{batch}", "ids"), stored["keys"][stored["vector"]]
+        find = _id_finder(names, ids)
+        return lambda cell: {(names[r].as_py(), int(keys[r])): (batch, stored["vector"][r]) for r in find(cell)}
 
     for row, (cell, word, batch) in enumerate(zip(ids, words, batches, strict=True), 1):
         if not word:
@@ -105,6 +106,15 @@ def _lines(state: State, table: Table, id: str | None, label: str | None) -> Ite
                 f"{table.file}: several samples have the id {cell!r}. Give its number in a column `batch`."
             )
         yield from ((sample, answers[word], place) for sample, place in found.items())
+
+
+def _id_finder(names: pa.Array, cells: list[str]) -> Callable[[str], list[int]]:
+    """As `finder`. Arrow finds the cells that are spelled exactly, which spares indexing a whole batch."""
+    exact, rows = defaultdict(list), pc.indices_nonzero(pc.is_in(names, pa.array(cells, names.type)))
+    for name, row in zip(names.take(rows).to_pylist(), rows.to_pylist(), strict=True):
+        exact[name].append(row)
+    loosely = cache(lambda: finder(as_array(names), id_key))
+    return lambda cell: exact.get(cell) or loosely()(cell)
 
 
 def _class_of(word: str, state: State, table: Table) -> int:

@@ -1,6 +1,6 @@
 """What a state folder holds, in the terms of scout's steps."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -124,10 +124,10 @@ class Knowledge:
         parts = [self.state.read(f"answers/{1 + n}", *first) for n in range(len(self.state.ledger.imports))]
         return Answers(**{name: np.concatenate([own[name] for own in [first, *parts]]) for name in first})
 
-    def _committee(self, number: int, arrays: dict[str, np.ndarray]) -> Committee:
+    def _committee(self, number: int, arrays: Mapping[str, np.ndarray]) -> Committee:
         """On the trusted rows, another method's model 0 speaks for itself."""
         if self.state.ledger.guided and not number:
-            return Committee(arrays | {"check_odds": self.state.read("start", "first_odds")["first_odds"]})
+            return Committee({**arrays, "check_odds": self.state.read("start", "first_odds")["first_odds"]})
         return Committee(arrays)
 
 

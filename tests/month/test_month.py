@@ -216,22 +216,22 @@ def test_a_harmful_update_is_refused_and_any_can_be_rolled_back(lab):
 
 
 def test_a_refusal_leaves_the_predictions_of_the_experiment(run, tmp_path, monkeypatch):
-    """The answers on the first later month are inverted."""
+    """April's answers are inverted. One folder starts before them, and one after."""
     monkeypatch.chdir(tmp_path)
     labels = np.where(np.arange(1200) // 200 == 3, 1 - ARRAYS["y"], ARRAYS["y"])
     save_months(Path("bad.npz"), ARRAYS | {"y": NAMES[labels]})
-    options = [*run[1], "data.path=bad.npz", "labels_per_month=12"]
+    options = [*run[1], "data.path=bad.npz", "labels_per_month=24"]
     train(Path("whole"), *options)
-    train(Path("part"), *options, "data.test_months=2020-03..2020-04")
-    month("start", "late", "part")
-    month("start", "lab", run[0])
+    for folder, months in [("lab", "2020-03"), ("late", "2020-03..2020-04")]:
+        train(Path(f"{folder}_run"), *options, f"data.test_months={months}")
+        month("start", folder, f"{folder}_run")
     month("score", "lab", batch(3))
-    month("import", "lab", write("a3.csv", inverted(queries("q3.csv", "-n", 12))))
+    month("import", "lab", write("a3.csv", inverted(queries("q3.csv", "-n", 24))))
     refused()
     for number in (4, 5):
         for folder in ("late", "lab"):
             month("score", folder, batch(number))
-        answers = write(f"a{number}.csv", truth(queries(f"q{number}.csv", "-n", 12)))
+        answers = write(f"a{number}.csv", truth(queries(f"q{number}.csv", "-n", 24)))
         for folder in ("late", "lab"):
             month("import", folder, answers)
             month("update", folder)

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from lightning_modules.classical.committee import Committee, keys_of
 from lightning_modules.drift.scouting.answers import SURE, Answers, Beliefs
@@ -23,18 +23,19 @@ def contradictions(
     """The `new` rounds of answers that contradict the model too often, each with the reason.
 
     `rounds` has a number for each answer. This is a CUSUM test (Page, 1954) on the log likelihood ratio of careless
-    to careful answers: among the samples expected to be benign, those expected to be malware, and both. So evidence
-    adds up over rounds that are too small to tell, and half of it outlasts a round that was set `aside`.
+    to careful answers, for three kinds of carelessness: all malware, all benign, and inverted. So evidence adds up
+    over rounds that are too small to tell, and half of it outlasts a round that was set `aside`.
     """
     expected, sureness = (answers.priors > 0).astype(int), abs(answers.priors)
     against, usual = expected != answers.labels, np.maximum(expit(-sureness), _LEAST_SURPRISES)
     # Near the boundary, drift alone can make all answers alike.
     ratios = np.log(np.where(against, _CARELESS / usual, (1 - _CARELESS) / (1 - usual))) * np.minimum(sureness, 1)
-    total, suspects, found = np.zeros(3), [set[int]() for _ in range(3)], {}
+    inverted = logit(usual) * np.where(against, -1, 1)
+    total, suspects, found = np.zeros(3), [set[int]() for _ in range(3)], dict[int, str]()
     for number in np.unique(rounds).tolist():
         own = rounds == number
-        sides = np.bincount(expected[own], ratios[own], 2) / (1 + (own.sum() < _SMALL_ROUND))
-        total = np.maximum(total + (evidence := np.r_[sides, sides.sum()]), 0)
+        evidence = np.r_[np.bincount(expected[own], ratios[own], 2), inverted[own].sum()]
+        total = np.maximum(total + evidence / (1 + (own.sum() < _SMALL_ROUND)), 0)
         for kind in range(3):
             suspects[kind] = suspects[kind] | ({number} if evidence[kind] > 0 else set()) if total[kind] else set()
         if total.max() > _MOST_EVIDENCE:

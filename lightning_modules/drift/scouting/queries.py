@@ -10,7 +10,7 @@ from lightning_modules.classical import similarity
 from lightning_modules.classical.committee import Committee, vectors_of
 from lightning_modules.drift.scouting.answers import SURE, Beliefs
 
-_SHARPNESS, _QUERIES_PER_CONTROL = 4, 16
+_SHARPNESS, _MOST_CONTROLS, _QUERIES_PER_CONTROL = 4, 3, 8
 _LEAST_COMPARED, _MOST_COMPARED = 600, 2048
 
 
@@ -74,7 +74,7 @@ def _with_controls(
     Near the boundary any answer is plausible, so only these controls tell careless answers from careful ones.
     """
     priors, asked = review.priors[review.vector[rows]], review.vector[queries]
-    wanted, taken = len(queries) // _QUERIES_PER_CONTROL, np.r_[review.keys[asked], beliefs.keys]
+    wanted, taken = min(_MOST_CONTROLS, len(queries) // _QUERIES_PER_CONTROL), np.r_[review.keys[asked], beliefs.keys]
     controls, needed = [], np.zeros(len(queries), bool)
     for sign in (-1, 1):
         if (level := min(SURE, 0.8 * (sign * priors).max(initial=0))) > 0:
