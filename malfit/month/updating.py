@@ -47,11 +47,11 @@ def update(state: State, dry_run: bool) -> str:
             hint = f" `rollback --to {number - 1}` returns to that one." * (ledger.current != number - 1)
             return f"No answer has been imported since model {number - 1} was made. Model {ledger.current} stays.{hint}"
         ledger.mark(last.aside, "new")  # A rollback or other protected samples may change the outcome.
-    known, new = Knowledge(state), ledger.rounds_that_are("new")
-    credible, reason = (
-        [own for own in new if own not in known.contradicted],
-        next(iter(known.contradicted.values()), ""),
-    )
+    known = Knowledge(state)
+    answered = {line.round for own in known.lines.values() for line in own}
+    ledger.mark(set(ledger.rounds_that_are("new")) - answered, "accepted")  # They are wholly withdrawn.
+    new, reason = ledger.rounds_that_are("new"), next(iter(known.contradicted.values()), "")
+    credible = [own for own in new if own not in known.contradicted]
     candidate = _Candidate.fit(known, credible or new)
     objection = candidate.objection if credible else reason or candidate.objection
     aside = new if objection else list(known.contradicted)

@@ -286,6 +286,14 @@ def test_a_dry_run_counts_the_changed_verdicts_and_changes_nothing(lab):
     assert "would be set aside" in refused("--dry-run") and files() == before
 
 
+def test_a_withdrawn_file_does_not_get_the_next_one_promoted(lab):
+    asked = queries("q.csv", "-n", 100)
+    month("import", "lab", write("a.csv", inverted(asked[::2])))
+    month("import", "lab", "a.csv", "--withdraw")
+    month("import", "lab", write("b.csv", inverted(asked[1::2])))
+    assert "50 answers from b.csv are set aside" in refused()
+
+
 def test_an_approved_update_is_the_new_reference_and_has_no_estimate_of_false_positives(lab):
     with pytest.raises(InputError, match="nothing to approve"):
         month("approve", "lab")
