@@ -14,8 +14,8 @@ OmegaConf.register_new_resolver("job_name", job_name, replace=True)
 
 
 @hydra.main(config_path="pkg://conf", config_name="config", version_base="1.3")
-def _job(cfg: DictConfig) -> None:
-    launch.start(cfg)
+def _job(cfg: DictConfig) -> float | None:
+    return launch.start(cfg)
 
 
 def main() -> None:

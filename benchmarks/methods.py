@@ -21,11 +21,11 @@ from hydra import compose, initialize_config_module
 from torch import nn
 
 from datamodules.training_rows import TrainingRows
-from lightning_modules.base import Method
+from lightning_modules.base import Method, Task
+from lightning_modules.precision import CpuPrecision
 from training import neural
 from training.config import Config, resolve
 from training.prepared import Prepared
-from training.trainers import Trainers
 
 EPOCHS, REPEATS = 4, 3
 # Each is set to be past its warm-up in the timed epochs, which are all but the first.
@@ -68,10 +68,9 @@ def bare_epoch(method: Method, network: nn.Module, optimizer: torch.optim.Optimi
 def bare_loops(job: Prepared) -> dict[str, float]:
     """With malfit's own layers, precision and optimiser; and with stock torch in float32. Both on the CPU."""
     data = TrainingRows(job.scaler(job.splits.train.features), job.splits.train.labels, job.splits.class_count)
-    method = neural.build_method(
-        job.settings, data, Trainers(job.settings["trainer"] | {"accelerator": "cpu"}).precision
-    )
-    data.place(torch.device("cpu"), next(method.parameters()).dtype)
+    method = neural.build_method(job.settings, Task(data))
+    CpuPrecision(job.settings["trainer"]["precision"]).convert_module(method)
+    (data := method.data).place(torch.device("cpu"), next(method.parameters()).dtype)
     own = bare_epoch(method, method.backbone, method.configure_optimizers())
     sizes, data.features = [data.features.shape[1], *job.settings["backbone"]["hidden"]], data.features.float()
     layers = (nn.Sequential(nn.Linear(a, b, bias=False), nn.BatchNorm1d(b), nn.ReLU()) for a, b in pairwise(sizes))

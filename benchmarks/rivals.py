@@ -15,7 +15,7 @@ from hydra import compose, initialize_config_module
 from scipy.sparse import csr_matrix
 from sklearn.linear_model import LogisticRegression
 
-from callbacks.evaluation import average_precision
+from datamodules.evaluation import average_precision
 from datamodules.scaling import Scaler
 from datamodules.splits import Splits
 from training.config import resolve

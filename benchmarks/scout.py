@@ -99,9 +99,9 @@ def check(overrides: list[str], starts: list[int]) -> None:
             rng, order = shuffled(seed, number, period.rows.stop - period.rows.start)
             rows = job.splits.test.select(period.rows.start + order)
             given = Labelled(job.scaler(rows.features), rows.labels, rows.labels)
-            given = with_mistakes(given, initial, settings["oracle_error"], rng.spawn(1)[0])
+            given = with_mistakes(given, initial.labels, initial.families, settings["oracle_error"], rng.spawn(1)[0])
             given = replace(given, labels=answering(given.labels)) if answering else given
-            chances = method.chances(month := Month(number, rng, given, settings["labels_per_month"]))
+            chances = method.score(month := Month(number, rng, given, settings["labels_per_month"]))
             refused = answering and method.adapt(month, chances).note
             results.append((f1_score(rows.labels, chances.argmax(1)), bool(refused)))
         return np.array(results).reshape(-1, 2)

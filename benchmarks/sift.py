@@ -21,6 +21,7 @@ from datamodules.scaling import Scaler
 from datamodules.splits import Splits
 from datamodules.training_rows import TrainingRows
 from lightning_modules.backbones.ridge import WithRidge
+from lightning_modules.base import Task
 from lightning_modules.noise.sift import Sift
 from training.config import Config, resolve
 from training.neural import build_method
@@ -32,7 +33,7 @@ ABLATIONS: list[Config] = [{}, {"rounds": 0}, {"rounds": 1}, {"sifting_balance":
 def fitted(settings: Config, splits: Splits, rows: np.ndarray) -> tuple[WithRidge, torch.Tensor]:
     """The model after sifting these training rows, and the scaled test rows."""
     scaler = Scaler.fit(features := splits.train.features[rows])
-    method = build_method(settings, TrainingRows(scaler(features), splits.train.labels[rows], splits.class_count))
+    method = build_method(settings, Task(TrainingRows(scaler(features), splits.train.labels[rows], splits.class_count)))
     assert isinstance(method, Sift)
     method.before_training(lambda _: None)
     return method.backbone, torch.from_numpy(scaler(splits.test.features))

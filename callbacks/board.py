@@ -10,8 +10,8 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugins.hparams.summary_v2 import hparams_pb
 from tensorboard.summary.writer.event_file_writer import EventFileWriter
 
-from callbacks.evaluation import Evaluation
 from callbacks.months import History
+from datamodules.evaluation import Evaluation
 from datamodules.flatten import flatten
 
 

@@ -23,25 +23,19 @@ FORMAT_VERSION = 1
 class LastCheckpoint(Checkpoint):
     """Saves between epochs: on a timer, at the end, and before stopping for Ctrl-C or SIGTERM.
 
-    Args:
+    Attributes:
+        path: By default `checkpoints/last.ckpt` in the Trainer's `default_root_dir`.
         identity: The settings and data digest that a resumed run must share with this one.
         before_saving: Called each time.
-
-    Attributes:
         stopped_by: The signal that ended training early, or 0.
     """
 
-    def __init__(
-        self,
-        path: Path,
-        identity: Mapping[str, Any],
-        request: StopRequest,
-        before_saving: Callable[[], None],
-        every_seconds: float,
-    ) -> None:
+    def __init__(self, every_seconds: float = 60) -> None:
         check_number("callbacks.checkpoint.every_seconds", every_seconds, 0)
-        self.path, self.identity, self.request, self.every_seconds = path, dict(identity), request, every_seconds
-        self.before_saving, self.stopped_by = before_saving, 0
+        self.every_seconds, self.request, self.stopped_by = every_seconds, StopRequest(), 0
+        self.path: Path | None = None
+        self.identity: Mapping[str, Any] = {}
+        self.before_saving: Callable[[], None] = lambda: None
         self._saved_at = time.monotonic()
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
@@ -55,7 +49,9 @@ class LastCheckpoint(Checkpoint):
         last = trainer.current_epoch + 1 == trainer.max_epochs or trainer.global_step == trainer.max_steps
         if due or last or trainer.should_stop:
             self.before_saving()
-            trainer.save_checkpoint(self.path, weights_only=False)
+            trainer.save_checkpoint(
+                self.path or Path(trainer.default_root_dir, "checkpoints", "last.ckpt"), weights_only=False
+            )
             self._saved_at = time.monotonic()
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:

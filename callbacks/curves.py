@@ -6,26 +6,30 @@ import numpy as np
 import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
 
-from callbacks.evaluation import ClassScores
-from datamodules.errors import check_whole
-from datamodules.scaling import Scaler
-from datamodules.splits import Splits
+from datamodules.class_scores import ClassScores
+from datamodules.constraints import Count, check_fields, configurable
 from lightning_modules.backbones.scoring import score
 from lightning_modules.base import Method
 
 
+@configurable
 class Curves(Callback):
     """Logs the kept rows' purity each epoch, and recall on a sample of test rows now and then.
 
     The curves are for looking at. Nothing in a run depends on them.
     """
 
-    def __init__(self, splits: Splits, scaler: Scaler, every_n_epochs: int, rows: int) -> None:
-        check_whole("callbacks.curves.every_n_epochs", every_n_epochs, 1)
-        check_whole("callbacks.curves.rows", rows, 1)
-        self.splits, self.every_n_epochs = splits, every_n_epochs
-        sample = np.random.default_rng(0).permutation(len(splits.test.labels))[:rows]
-        self.features = torch.from_numpy(scaler(splits.test.select(sample).features))
+    every_n_epochs: Count = 10
+    rows: Count = 1000
+
+    def __post_init__(self) -> None:
+        check_fields(self, "callbacks.curves")
+
+    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        prepared = trainer.datamodule.prepared  # type: ignore[attr-defined]
+        self.splits = splits = prepared.splits
+        sample = np.random.default_rng(0).permutation(len(splits.test.labels))[: self.rows]
+        self.features = torch.from_numpy(prepared.scaler(splits.test.select(sample).features))
         self.labels = splits.test.labels[sample]
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from callbacks.evaluation import Evaluation
 from datamodules.csv_files import write_csv
+from datamodules.evaluation import Evaluation
 from datamodules.fingerprints import as_text, fingerprints
 
 

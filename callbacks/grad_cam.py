@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from matplotlib import colormaps
 from pytorch_lightning import Callback, LightningModule, Trainer
+from pytorch_lightning.loggers import TensorBoardLogger
 
 from lightning_modules.backbones.pictures import drawn, pictures
 
@@ -23,7 +24,9 @@ class GradCam(Callback):
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         network: Any = pl_module.get_submodule("backbone").eval()
-        logger: Any = trainer.logger
+        logger = trainer.logger
+        if not isinstance(logger, TensorBoardLogger):
+            return
         for number, both in enumerate(zip(self.raw, self.given, strict=True)):
             shown = [pictures(row[None], self.features, _SIDE)[0].expand(3, -1, -1) for row in both]
             with torch.enable_grad():

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from callbacks import drawing, month_plots
-from callbacks.evaluation import Evaluation
 from callbacks.months import History
 from datamodules.csv_files import write_csv
+from datamodules.evaluation import Evaluation
 
 _BINS = 200
 

@@ -1,13 +1,13 @@
 """The record of a monthly run: each month's answers before the model adapted to it, and their scores."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import fmean
 
 import numpy as np
 
-from callbacks.evaluation import ClassScores
+from datamodules.class_scores import ClassScores
 from datamodules.splits import Splits
 
 
@@ -80,8 +80,8 @@ class History:
 
     def tested(self) -> tuple[Splits, np.ndarray]:
         """The splits and chances of the test months' rows alone."""
-        rows = slice(next(period.rows.start for period in self.splits.months if period.split == "test"), None)
-        return replace(self.splits, test=self.splits.test.select(rows), months=[]), self.chances[rows]
+        splits = self.splits.of_test_months()
+        return splits, self.chances[len(self.chances) - len(splits.test.labels) :]
 
 
 def area_under_time(months: Sequence[str], values: Sequence[float]) -> float:

@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from callbacks.drawing import plain, save
-from callbacks.evaluation import Evaluation
 from datamodules.csv_files import write_csv
+from datamodules.evaluation import Evaluation
 from datamodules.inert import drawable
 
 _MOST_CLASSES = 30

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from callbacks.evaluation import Evaluation
+from datamodules.evaluation import Evaluation
 from datamodules.files import atomic
 from datamodules.inert import drawable
 

@@ -8,12 +8,13 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from callbacks.evaluation import Evaluation
+from datamodules.evaluation import Evaluation
 from datamodules.inert import printable
 
 _MOST_LINES = 30
 _HEADLINES = {
     "test": ("accuracy", "macro_f1", "rare_accuracy", "accuracy_unseen"),
+    "validation": ("accuracy", "macro_f1", "loss"),
     "months": ("mean_f1", "mean_fnr", "mean_fpr", "aut_f1"),
 }
 
@@ -38,4 +39,4 @@ def print_summary(title: str, evaluation: Evaluation, metrics: Mapping[str, floa
     console.print(table)
     for group, keys in _HEADLINES.items():
         if found := [f"{key} {metrics[f'{group}/{key}']:.3f}" for key in keys if f"{group}/{key}" in metrics]:
-            console.print(Text("  ".join(found)))
+            console.print(Text("validation: " * (group == "validation") + "  ".join(found)))

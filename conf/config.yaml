@@ -10,6 +10,7 @@ defaults:
   - trainer: default
   - transform: none
   - callbacks: default
+  - logger: tensorboard
   - experiment: null
   - override hydra/job_logging: plain
   - override hydra/help: malfit
@@ -19,6 +20,7 @@ data_dir: ${oc.env:MALFIT_DATA,data}
 cache_dir: ${oc.env:MALFIT_CACHE,null}  # for features made from records or executables; null is the user's cache folder
 labels_per_month: 0  # what the oracle gives a monthly method; unspent labels lapse
 oracle_error: 0.0  # the share of its answers that are wrong
+optimized_metric: null  # what a job returns to a Hydra sweeper, such as validation/macro_f1; null is validation/accuracy
 ckpt_path: null  # a run's checkpoints/last.ckpt, to resume it
 
 # The settings of the MORSE authors' release. A file in conf/recipe/ changes them for the data of its name.

@@ -25,7 +25,7 @@ def check_number(key: str, value: object, low: float, high: float = math.inf) ->
         raise InputError(f"{key}={value} must be {span}.{hint}")
 
 
-def check_whole(key: str, value: object, low: int, high: float = math.inf) -> None:
+def check_whole(key: str, value: object, low: float, high: float = math.inf) -> None:
     """Require a whole number with `low <= value <= high`."""
     check_number(key, value, low, high)
     if not isinstance(value, int):
@@ -49,4 +49,4 @@ def check_arguments(group: str, function: Callable[..., object], arguments: Mapp
     try:
         inspect.signature(function).bind_partial(**arguments)
     except TypeError as error:
-        raise InputError(f"{group}: {function.__name__} {error}.") from error
+        raise InputError(f"{group}: {getattr(function, '__name__', function)} {error}.") from error

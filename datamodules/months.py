@@ -9,8 +9,9 @@ import numpy as np
 
 from datamodules.benign import benign_class
 from datamodules.checksums import row_keys
+from datamodules.constraints import Count, check_fields
 from datamodules.duplicates import grouped
-from datamodules.errors import InputError, check_choice, check_whole
+from datamodules.errors import InputError
 from datamodules.inert import printable
 from datamodules.labels import numbered
 from datamodules.protocol import Protocol, families_of, has_class
@@ -28,18 +29,16 @@ _MOST_MONTHS, _MOST_EMPTY_MONTHS = 1200, 120
 class Calendar:
     """Which months serve for what. The fields are the `data.*` settings of the same names."""
 
-    train_months: Span
+    train_months: Span = None
     validation_months: Span = None
     test_months: Span = None
-    top_families: int | None = None
+    top_families: Count | None = None
     drop_duplicates: bool = False
     benign: str | int | None = None
     label: str | None = None
 
     def __post_init__(self) -> None:
-        if self.top_families is not None:
-            check_whole("data.top_families", self.top_families, 1)
-        check_choice("data.drop_duplicates", self.drop_duplicates, [True, False])
+        check_fields(self, "data")
 
     def split(self, samples: Samples, protocol: Protocol, seed: int) -> Splits:
         """`protocol` adds imbalance and noise to the training rows. The test side is all later rows, in order."""

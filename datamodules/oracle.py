@@ -31,12 +31,13 @@ class Month:
 
     Attributes:
         number: Months since training, from 0.
+        name: Such as 2020-03.
         rng: This month's random stream, which depends on the seed and `number` alone.
         asked: One flag for each row.
     """
 
-    def __init__(self, number: int, rng: np.random.Generator, hidden: Labelled, budget: int) -> None:
-        self.number, self.rng, self.features = number, rng, hidden.features
+    def __init__(self, number: int, rng: np.random.Generator, hidden: Labelled, budget: int, name: str = "") -> None:
+        self.number, self.name, self.rng, self.features = number, name, rng, hidden.features
         self.asked = np.zeros(len(hidden), bool)
         self.__hidden, self.__budget = hidden, budget
 
@@ -58,14 +59,16 @@ def shuffled(seed: int, number: int, rows: int) -> tuple[np.random.Generator, np
     return rng, rng.permutation(rows)
 
 
-def with_mistakes(true: Labelled, known: Labelled, rate: float, rng: np.random.Generator) -> Labelled:
-    """Each row has that chance of the label and family of a random `known` row of another class."""
+def with_mistakes(
+    true: Labelled, known_labels: np.ndarray, known_families: np.ndarray, rate: float, rng: np.random.Generator
+) -> Labelled:
+    """Each row has that chance of the label and family of a random known row of another class."""
     labels, families, wrong = true.labels.copy(), true.families.copy(), rng.random(len(true)) < rate
     for label in np.unique(true.labels[wrong & (true.labels >= 0)]):
         rows = wrong & (true.labels == label)
-        if len(others := np.flatnonzero(known.labels != label)):
+        if len(others := np.flatnonzero(known_labels != label)):
             donors = rng.choice(others, rows.sum())
-            labels[rows], families[rows] = known.labels[donors], known.families[donors]
+            labels[rows], families[rows] = known_labels[donors], known_families[donors]
     return Labelled(true.features, labels, families)
 
 

@@ -1,14 +1,15 @@
 """Protocols that turn a source into training and test rows, with imbalance and noise on request."""
 
 import logging
-import math
 from dataclasses import dataclass, replace
+from typing import Annotated, Literal
 
 import numpy as np
 
 from datamodules import noise
 from datamodules.checksums import layout_key, row_keys
-from datamodules.errors import InputError, check_choice, check_number, check_whole
+from datamodules.constraints import Count, Range, Share, check_fields
+from datamodules.errors import InputError, check_choice, check_whole
 from datamodules.holdout import Groups
 from datamodules.inert import printable
 from datamodules.labels import numbered
@@ -32,20 +33,21 @@ class Protocol:
     `released` is for a run of malfit 0.2, which must get the rows that it had: see `training.earlier_runs`.
     """
 
-    protocol: str = "given"
-    target: str = "label"
+    protocol: Literal["benchmark", "given", "months"] = "given"
+    target: Literal["family", "label"] = "label"
     true_labels: bool = False
-    classes: int = 10
-    train_rows: int = 1000
-    test_rows: int = 500
-    test_share: float = 0.2
-    imbalance: float | None = None
-    imbalance_type: str = "step"
-    noise_rate: float = 0.0
-    noise_type: str = "size_preserving"
-    least_rows: int = 1
-    rows_each: int | None = None
-    folds: int | None = None
+    classes: Annotated[int, Range(2)] = 10
+    train_rows: Count = 1000
+    test_rows: Count = 500
+    test_share: Share = 0.2
+    validation_share: Share = 0.0
+    imbalance: Annotated[float, Range(1)] | None = None
+    imbalance_type: Literal["step", "exponential"] = "step"
+    noise_rate: Share = 0.0
+    noise_type: Literal["size_preserving", "symmetric", "pair", "lookalike", "silhouette"] = "size_preserving"
+    least_rows: Count = 1
+    rows_each: Annotated[int, Range(2)] | None = None
+    folds: Annotated[int, Range(2, 100)] | None = None
     fold: int | None = None
     family: str | int | None = None
     leave_out: bool = False
@@ -53,30 +55,12 @@ class Protocol:
     released: bool = False
 
     def __post_init__(self) -> None:
-        check_choice("data.protocol", self.protocol, ["benchmark", "given", "months"])
-        check_choice("data.target", self.target, ["family", "label"])
-        check_choice("data.true_labels", self.true_labels, [True, False])
-        check_whole("data.classes", self.classes, 2)
-        check_whole("data.train_rows", self.train_rows, 1)
-        check_whole("data.test_rows", self.test_rows, 1)
-        check_number("data.test_share", self.test_share, 0, 1)
-        if self.imbalance is not None:
-            check_number("data.imbalance", self.imbalance, 1)
-        check_choice("data.imbalance_type", self.imbalance_type, ["step", "exponential"])
-        check_number("data.noise_rate", self.noise_rate, 0, 1)
-        check_choice("data.noise_type", self.noise_type, [*noise.TRANSITIONS, "lookalike", "silhouette"])
-        for key, low, high in [
-            ("least_rows", 1, math.inf),
-            ("rows_each", 2, math.inf),
-            ("folds", 2, 100),
-            ("fold", 0, (self.folds or 0) - 1),
-        ]:
-            if getattr(self, key) is not None:
-                check_whole(f"data.{key}", getattr(self, key), low, high)
+        check_fields(self, "data")
+        if self.fold is not None:
+            check_whole("data.fold", self.fold, 0, (self.folds or 0) - 1)
         if self.folds and self.protocol != "given":
             raise InputError(f"data.folds needs data.protocol=given, not {self.protocol}.")
         check_choice("data.leave_out", self.leave_out, [False] if self.family is None else [True, False])
-        check_choice("data.keep_copies_together", self.keep_copies_together, [True, False])
 
     def split(self, samples: Samples, seed: int, benign: str | None = None) -> Splits:
         """Choose the rows, then add noise to the training labels.
@@ -151,7 +135,7 @@ class Protocol:
         return present[noise.draw_labels(labels, transition, rng)]
 
     def _check_test(self, labels: np.ndarray, keys: np.ndarray | None) -> None:
-        if len(labels) and (self.released or (labels != labels[0]).any()):
+        if self.released or (labels != labels[0]).any() if len(labels) else not self.test_share:
             return
         found = (
             f"The test rows are all of one class, {printable(labels[0])}" if len(labels) else "There are no test rows"

@@ -1,7 +1,7 @@
 """A source once it is divided into training and test rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -22,6 +22,11 @@ class Rows:
         """These rows, with their features unread."""
         families = None if self.families is None else self.families[rows]
         return Rows(stored(self.features).select(rows), self.labels[rows], self.ids[rows], families)
+
+    def take(self, rows: np.ndarray) -> "Rows":
+        """These rows. Features that are in memory are copied, and others stay unread."""
+        own = self.select(rows)
+        return replace(own, features=own.features[:]) if isinstance(self.features, np.ndarray) else own
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,7 @@ class Splits:
         watched: Flags the test rows of `data.family`.
         trusted: Flags the training labels that come from `data.corrections`.
         uncorrected: The training labels before those.
+        validation: Rows held out of training, with their given labels.
     """
 
     space: FeatureSpace
@@ -64,3 +70,9 @@ class Splits:
     watched: np.ndarray | None = None
     trusted: np.ndarray | None = None
     uncorrected: np.ndarray | None = None
+    validation: Rows | None = None
+
+    def of_test_months(self) -> "Splits":
+        """Without the validation months, and no longer divided by month."""
+        start = next((period.rows.start for period in self.months if period.split == "test"), 0)
+        return replace(self, test=self.test.select(slice(start, None)), months=[])

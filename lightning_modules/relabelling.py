@@ -3,9 +3,9 @@
 import logging
 from collections.abc import Callable
 
-from torch import Tensor
+from torch import Tensor, nn
 
-from lightning_modules.base import Method, Task
+from lightning_modules.base import Method
 
 log = logging.getLogger(__name__)
 
@@ -14,11 +14,10 @@ class Relabelling(Method):
     """A subclass gives `clean`. Its result is a buffer, so a resumed run does not clean again."""
 
     relabels = True
-    cleaned: Tensor
 
-    def __init__(self, task: Task) -> None:
-        super().__init__(task)
-        self.register_buffer("cleaned", self.data.labels.clone())
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.cleaned: Tensor = nn.Buffer(self.data.labels.clone())
 
     def clean(self, fit: Callable[[Method], None]) -> Tensor:
         """New labels for the training rows."""
@@ -29,4 +28,4 @@ class Relabelling(Method):
         log.info("Cleaning changed %d of %d labels.", (self.cleaned != self.data.labels).sum(), len(self.data))
 
     def on_train_start(self) -> None:
-        self.data.labels = self.cleaned = self.replicas.of_first(self.cleaned)
+        self.data.labels = self.cleaned

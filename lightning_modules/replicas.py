@@ -40,6 +40,10 @@ class Replicas:
         whole.tensor_split(self.count)[self.rank].copy_(own)
         return self.total(whole)
 
+    def highest(self, number: int, device: torch.device) -> int:
+        """Of the ranks' numbers."""
+        return int(self.divided(lambda _: torch.tensor([number], device=device), torch.empty(self.count)).max())
+
     def of_first(self, value: Tensor) -> Tensor:
         """Rank 0's value."""
         return self.total(value * (self.rank == 0)) if self.count > 1 else value

@@ -1,8 +1,10 @@
 """Class-balanced weights by effective number of rows (Cui et al., 2019)."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from datamodules.errors import InputError, check_number
+from datamodules.constraints import Range
+
+Beta = Annotated[float, Range(0, 1, "For inverse-frequency weights use 0.999999.")]
 
 
 def class_weights(counts: Any, beta: float) -> Any:
@@ -12,10 +14,3 @@ def class_weights(counts: Any, beta: float) -> Any:
     """
     weights = (1 - beta) / (1 - beta ** counts.clip(min=1))
     return weights / weights.mean()
-
-
-def check_beta(beta: float) -> None:
-    """Require 0 <= beta < 1."""
-    check_number("method.beta", beta, 0, 1)
-    if beta == 1:
-        raise InputError("method.beta must be under 1. For inverse-frequency weights use 0.999999.")

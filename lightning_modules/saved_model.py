@@ -40,10 +40,11 @@ def save_model(folder: Path, learned: Learned, scaler: Scaler, classes: np.ndarr
         (draft / "scaling.safetensors").write_bytes(save(asdict(scaler)))
 
 
-def load_model(folder: str | Path, key: str | Path | None = None) -> Model:
+def load_model(folder: str | Path, key: str | Path | None = None, backbone: Any = None) -> Model:
     """Open a run's folder, its `model/`, or the model in use in a state folder. No code in it is run.
 
-    `key` is the key file of a model that was trained on transformed features.
+    `key` is the key file of a model that was trained on transformed features, and `backbone` the class of a
+    network that is your own.
     """
     folder = Path(folder).expanduser()
     if (folder / "model" / "model.json").is_file():
@@ -59,7 +60,7 @@ def load_model(folder: str | Path, key: str | Path | None = None) -> Model:
         scaler = Scaler(**{"exact": np.zeros(1, bool)} | load_file(folder / "scaling.safetensors"))
         classes = np.array(description["classes"])
         arrays = load_file(folder / "weights.safetensors")
-        classifier = _restore(description["kind"], description["spec"], arrays, scaler.width, len(classes))
+        classifier = _restore(description["kind"], description["spec"], arrays, scaler.width, len(classes), backbone)
         is_calibrated = "ridge" in description["spec"] and not description.get("adapted")
         flag_unknown = getattr(classifier, "unknown", None) if is_calibrated else None
         space = FeatureSpace(**description["features"])
@@ -81,12 +82,12 @@ def _transform(space: FeatureSpace, key_file: str | Path | None) -> "Transform |
 
 
 def _restore(
-    kind: str, spec: Mapping[str, Any], arrays: Mapping[str, np.ndarray], width: int, classes: int
+    kind: str, spec: Mapping[str, Any], arrays: Mapping[str, np.ndarray], width: int, classes: int, backbone: Any
 ) -> Callable[[np.ndarray], np.ndarray]:
     if kind == "network":
         from lightning_modules.backbones.classifier import NetworkClassifier
 
-        return NetworkClassifier.restore(spec, arrays, width, classes)
+        return NetworkClassifier.restore(spec, arrays, width, classes, backbone)
     from lightning_modules.classical.predictors import restore
 
     return restore(kind, arrays, classes)

@@ -1,32 +1,26 @@
-"""malfit's Python API. Each name is imported when it is first used, so that commands start quickly."""
+"""malfit's Python API. `__init__.pyi` lists it. A name is imported at its first use, so commands start quickly."""
 
+import ast
 import pkgutil
-from typing import TYPE_CHECKING, Any
+from functools import cache
+from pathlib import Path
+from typing import Any
 
-if TYPE_CHECKING:
-    from datamodules.errors import InputError
-    from datamodules.features.vectorize import vectorize_files as vectorize
-    from lightning_modules.model import Model
-    from lightning_modules.saved_model import load_model as load
-    from malfit.extracting import extract
-    from malfit.predicting import predict
 
-__all__ = ["InputError", "Model", "extract", "load", "predict", "vectorize"]
-_HOMES = {
-    "InputError": "datamodules.errors:InputError",
-    "Model": "lightning_modules.saved_model:Model",
-    "extract": "malfit.extracting:extract",
-    "load": "lightning_modules.saved_model:load_model",
-    "predict": "malfit.predicting:predict",
-    "vectorize": "datamodules.features.vectorize:vectorize_files",
-}
+@cache
+def _homes() -> dict[str, str]:
+    stub = ast.parse(Path(__file__).with_suffix(".pyi").read_bytes())
+    imports = (line for line in stub.body if isinstance(line, ast.ImportFrom))
+    return {own.asname or own.name: f"{line.module}:{own.name}" for line in imports for own in line.names}
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name == "__all__":
+        return __dir__()
+    if name not in _homes():
         raise AttributeError(f"module 'malfit' has no attribute {name!r}")
-    return pkgutil.resolve_name(_HOMES[name])
+    return pkgutil.resolve_name(_homes()[name])
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return sorted(_homes())

@@ -17,6 +17,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from callbacks.curves import Curves
 from datamodules.training_rows import TrainingRows
+from lightning_modules.base import Task
 from training import job
 from training.config import resolve
 from training.neural import build_method
@@ -100,7 +101,7 @@ def method_on(labels, *overrides, width=6):
     """A method outside a Trainer, at epoch 0, on random rows with these labels."""
     labels = np.asarray(labels)
     features = np.random.default_rng(0).normal(size=(len(labels), width)).astype("f4")
-    method = build_method(resolve(config(*SMALL, *overrides)), TrainingRows(features, labels, labels.max() + 1))
+    method = build_method(resolve(config(*SMALL, *overrides)), Task(TrainingRows(features, labels, labels.max() + 1)))
     method.class_weight = method.weights_for(method.data.labels)
     return method
 

@@ -5,13 +5,17 @@ import logging
 from datamodules.errors import InputError, check_number, check_whole
 from datamodules.raw import BYTES, RAW
 from datamodules.samples import FeatureSpace
-from training.config import Config, target_of
-from training.fitting import is_classical
+from training.config import Config, is_monthly, target_of
 from training.ranks import check_rank_count
 
 log = logging.getLogger(__name__)
 
 _STATIC = {"name": "static", "_target_": "lightning_modules.drift.static.Static", "relabel": False}
+_NEEDED = {"network": "a neural learner, such as learner=vanilla", "classical": "a classical one"}
+
+
+def trains_network(method: Config) -> bool:
+    return getattr(target_of("method", method), "provides", None) == "network"
 
 
 def stages(settings: Config) -> tuple[Config, Config | None]:
@@ -20,7 +24,7 @@ def stages(settings: Config) -> tuple[Config, Config | None]:
     monthly = settings["data"]["protocol"] == "months"
     check_whole("labels_per_month", settings["labels_per_month"], 0)
     check_number("oracle_error", settings["oracle_error"], 0, 1)
-    if "relabel" not in method:
+    if not is_monthly(method):
         if learner:
             raise InputError(
                 f"method={name} does not adapt, so learner does not apply. Use method=active learner={name}."
@@ -58,21 +62,39 @@ def check_combination(settings: Config) -> None:
     if settings["transform"]["name"] == "none" and settings["transform"]["key_file"]:
         log.warning("transform=none does not use transform.key_file.")
     first, later = stages(settings)
+    if later and getattr(target_of("learner", first), "provides", None) not in (
+        needs := target_of("method", later).needs
+    ):
+        learners = ", or ".join(_NEEDED.get(kind, f"learner={kind}") for kind in needs)
+        raise InputError(f"method={later['name']} needs {learners}.")
+    _check_optimized_metric(settings)
     neural_only = {
+        "trainer.callbacks": "callbacks" in settings["trainer"],
         "trainer=ddp": devices * nodes > 1,
         f"backbone={settings['backbone']['name']}": settings["backbone"]["name"] != "mlp",
         "ckpt_path": settings["ckpt_path"] is not None and not later,
     }
     chosen = f"method={settings['method']['name']}" + (f" learner={first['name']}" if "learner" in settings else "")
     for choice, made in neural_only.items():
-        if is_classical(first) and made:
+        if made and not trains_network(first):
             raise InputError(f"{chosen} trains no network, so {choice} does not apply.")
+
+
+def _check_optimized_metric(settings: Config) -> None:
+    if (metric := settings["optimized_metric"]) is None:
+        return
+    if not str(metric).startswith("validation/"):
+        raise InputError(f"optimized_metric={metric} must begin with validation/, as nothing is chosen on test rows.")
+    if not settings["data"]["validation_share"] and settings["data"]["validation_months"] is None:
+        raise InputError(f"optimized_metric={metric} needs data.validation_share or data.validation_months.")
 
 
 def check_input(settings: Config, space: FeatureSpace) -> None:
     """Raw rows need a backbone for them, and such a backbone needs raw rows."""
     backbone = settings["backbone"]
     takes = [BYTES] if backbone["name"] == "malconv" else [backbone["features"]] if "features" in backbone else []
+    if "_target_" in backbone:  # A user's own takes what it likes.
+        return
     if space.name in RAW and space.name not in takes:
         advice = (
             "backbone=malconv or backbone=vgg16"

@@ -5,23 +5,33 @@ import json
 import pkgutil
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import fields
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
+from hydra.errors import InstantiationException
+from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from datamodules.errors import InputError, check_arguments
+from datamodules.flatten import flatten
+from lightning_modules.drift.static import Static
 from training.known_keys import check_keys
 
 Config = dict[str, Any]
 Fields = TypeVar("Fields")
-# These came after malfit 0.2. They count in a job's name only where they are typed, so older sweeps find their jobs.
-_ADDED_KEYS = [
-    *("data.keep_copies_together", "data.variant", "data.sheet", "data.header", "data.no_label", "data.stray_cells"),
-    *("transform.blank_all_text", "transform.hide_length"),
-]
+_OWN_PACKAGES = "callbacks.", "datamodules.", "lightning_modules.", "pytorch_lightning."
+_RECORDED = (
+    "data_file",
+    "data_checksum",
+    "working_dir",
+    "rows_checksums.",
+    "transform.key",
+)  # By a run, beside its settings.
+_GROWN = "data.", "transform.", "callbacks.", "logger.", "optimized_metric"  # Where malfit 0.2 had fewer keys.
 
 
 def resolve(cfg: DictConfig) -> Config:
@@ -41,7 +51,7 @@ def _resolved(cfg: DictConfig) -> Config:
     try:
         own.data_dir = str(own.data_dir)  # Hydra reads a folder named 2024 as a number.
         if own.data.protocol == "auto":
-            own.data.protocol = "months" if "relabel" in own.method else "given"
+            own.data.protocol = "months" if is_monthly(own.method) else "given"
         if own.data.train_months == "auto" and own.data.protocol != "months":
             own.data.train_months = None
         if "per_method" in cfg:
@@ -67,6 +77,32 @@ def target_of(group: str, options: Config) -> Any:
         raise InputError(f"{group}._target_={options['_target_']} cannot be imported: {error}") from error
 
 
+def built(group: str, options: Config, without: str = "") -> Any:
+    """The object that a config describes, with any that its values describe."""
+    if not isinstance(options, dict) or "_target_" not in options:
+        raise InputError(f"{group} must name a class, as in +{group}._target_=MODULE.CLASS.")
+    try:
+        return instantiate({key: value for key, value in options.items() if key != without}, _convert_="all")
+    except InstantiationException as error:
+        cause = error.__cause__ or error
+        raise InputError(str(cause) if isinstance(cause, InputError) else f"{group}: {cause}") from error
+
+
+def is_monthly(method: Any) -> bool:
+    return isinstance(target := target_of("method", method), type) and issubclass(target, Static)
+
+
+def loggers_of(settings: Config, folder: Path) -> list[Config]:
+    """The config of each logger. `+trainer.logger` stands in the place of the group `logger`."""
+    if (chosen := settings["trainer"].get("logger", True)) is True:
+        chosen = settings["logger"]
+    loggers = chosen if isinstance(chosen, list) else [chosen] if chosen else []
+    return [
+        own | {"save_dir": str(folder)} if isinstance(own, dict) and own.get("save_dir", "") is None else own
+        for own in loggers
+    ]
+
+
 def filled(kind: type[Fields], options: Config) -> Fields:
     """A dataclass from the options that it has fields for."""
     return kind(**{field.name: options[field.name] for field in fields(cast(Any, kind)) if field.name in options})
@@ -77,12 +113,29 @@ def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
 
 
+def comparable(config: Config) -> dict[str, Any]:
+    """The settings that make a job what it is. Where malfit keeps its own classes is not among them."""
+    return {
+        key: value
+        for key, value in flatten(config)
+        if not (key.endswith("._target_") and str(value).startswith(_OWN_PACKAGES))
+        and not any(key == own or (own[-1] == "." and key.startswith(own)) for own in _RECORDED)
+    }
+
+
 def job_name(*, _root_: DictConfig) -> str:
-    """The `${job_name:}` resolver: a folder name that follows from the resolved config."""
-    settings = _resolved(_root_)
-    typed = {line.lstrip("+").partition("=")[0] for line in _root_.hydra.overrides.task}
-    for group, key in (name.split(".") for name in _ADDED_KEYS if name not in typed):
-        for options in settings[group], settings[group].get("reader", {}):
-            options.pop(key, None)
-    readable = f"{settings['method']['name']}-{settings['data']['name']}-seed{settings['seed']}"
-    return f"{re.sub(r'[^A-Za-z0-9_-]', '_', readable)}-{digest(settings)}"
+    """The `${job_name:}` resolver: the folder of the sweep's job with these settings, or else a name made from them."""
+    settings, sweep = _resolved(_root_), Path(_root_.hydra.sweep.dir)
+    readable = re.sub(
+        r"[^A-Za-z0-9_-]", "_", f"{settings['method']['name']}-{settings['data']['name']}-seed{settings['seed']}"
+    )
+    name = f"{readable}-{digest(wanted := comparable(settings))}"
+    typed = tuple(line.lstrip("+").partition("=")[0] for line in _root_.hydra.overrides.task)
+    for record in () if (sweep / name).exists() else sorted(sweep.glob(f"{readable}-*/config.json")):
+        with suppress(OSError, ValueError):
+            stored = comparable(config := json.loads(record.read_bytes()))
+            if "data_file" in config:  # It is of malfit 0.2, and stands for the defaults of the keys that came later.
+                stored = {key: wanted[key] for key in wanted if key.startswith(_GROWN) and key not in typed} | stored
+            if stored == wanted:
+                return record.parent.name
+    return name

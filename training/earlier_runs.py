@@ -86,7 +86,7 @@ def _tested_on(folder: Path, job: "Prepared") -> bool:
     from lightning_modules.saved_model import load_model
 
     splits, file = job.splits, folder / "predictions.csv"
-    test = splits.test.select(slice(next((p.rows.start for p in splits.months if p.split == "test"), 0), None))
+    test = splits.of_test_months().test
     if not _lists(file, "label", test.ids, splits.names[test.labels]):
         return False
     if splits.months:

@@ -4,19 +4,20 @@ import json
 import logging
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from callbacks.evaluation import Evaluation
 from callbacks.exports import write_predictions, write_suspects
 from callbacks.months import History
 from datamodules.benign import announce, known_benign
-from datamodules.errors import check_whole
+from datamodules.errors import check_choice, check_whole
+from datamodules.evaluation import Evaluation, validation_metrics
 from datamodules.files import existing_file, write_text
 from datamodules.splits import Splits
 from lightning_modules.saved_model import load_model, save_model
 from training import earlier_runs, fitting, monthly
 from training.combinations import check_budget, check_combination, check_input
-from training.config import Config
+from training.config import Config, comparable, loggers_of, target_of
 from training.folds import cross_validate
 from training.prepared import Prepared
 from training.run_folder import RunFolder
@@ -65,16 +66,27 @@ def run_in(settings: Config, folder: RunFolder, books: Path | None) -> dict[str,
     folder.begin()
     write_text(folder.path / "timing.json", json.dumps(learned.timing, indent=1))
     save_model(folder.path / "model", learned, job.scaler, splits.names[: splits.class_count], splits.space)
+    metrics = history.metrics() if history else {}
     if history:
         evaluation = Evaluation(*history.tested(), learned.opinion)
     else:
-        chances = load_model(folder.path / "model").predict_proba(splits.test.features, transformed=True)
-        evaluation = Evaluation(splits, chances, learned.opinion)
+        custom = target_of("backbone", settings["backbone"]) if "_target_" in settings["backbone"] else None
+        predict = partial(load_model(folder.path / "model", backbone=custom).predict_proba, transformed=True)
+        evaluation = Evaluation(splits, predict(splits.test.features), learned.opinion)
+        if splits.validation:
+            metrics = validation_metrics(predict(splits.validation.features), splits.validation.labels)
     if learned.estimates_noise:
         from callbacks.noise_report import write_noise
 
         write_noise(folder.path, title, evaluation)
-    return _report(folder, title, settings, evaluation, history)
+    return _report(folder, title, job, metrics | evaluation.metrics, evaluation, history)
+
+
+def optimized_value(settings: Config, metrics: Mapping[str, float]) -> float | None:
+    """What a job returns to a Hydra sweeper. By default it is the validation accuracy, if there is one."""
+    if (name := settings["optimized_metric"]) is not None:
+        check_choice("optimized_metric", name, [key for key in metrics if key.startswith("validation/")])
+    return metrics.get(name or "validation/accuracy")
 
 
 def describe(settings: Config, data_checksum: str) -> Config:
@@ -94,7 +106,10 @@ def _is_current(settings: Config, folder: RunFolder, books: Path | None) -> bool
         return False
     description = describe(settings, data_checksum(settings, books))
     if not earlier_runs.is_released(stored):
-        return all(stored.get(key) == value for key, value in description.items() if key != "working_dir")
+        then, now = (
+            (comparable(own), own["data_checksum"], own["transform"].get("key")) for own in (stored, description)
+        )
+        return then == now
     if settings["data"]["folds"] and settings["data"]["fold"] is None:  # Each fold is judged by itself.
         return False
     job = Prepared.load(settings, folder.path, books, None)
@@ -121,13 +136,18 @@ def _say_which_is_malware(data: Config, splits: Splits) -> None:
 
 
 def _report(
-    folder: RunFolder, title: str, settings: Config, evaluation: Evaluation, history: History | None
+    folder: RunFolder,
+    title: str,
+    job: Prepared,
+    metrics: dict[str, float],
+    evaluation: Evaluation,
+    history: History | None,
 ) -> dict[str, float]:
     from callbacks.board import log_results
     from callbacks.plots import plot_confusion
     from callbacks.summary import print_summary
 
-    metrics, path = (history.metrics() if history else {}) | evaluation.metrics, folder.path
+    path, settings = folder.path, job.settings
     write_predictions(path / "predictions.csv", evaluation)
     write_suspects(path / "suspects.csv", evaluation)
     plot_confusion(path / "confusion_matrix.png", title, evaluation)
@@ -136,6 +156,10 @@ def _report(
 
         write_months(path, title, settings["method"]["name"], history, evaluation)
     log_results(path, settings, metrics, evaluation, history)
+    if any(not own["_target_"].endswith(".TensorBoardLogger") for own in loggers_of(settings, path)):
+        for logger in job.loggers:
+            logger.log_metrics(metrics)
+            logger.finalize("success")
     folder.finish(metrics)
     print_summary(title, evaluation, metrics)
     log.info("Results are in %s", path)

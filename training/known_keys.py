@@ -34,13 +34,14 @@ def check_keys(unresolved: dict[str, Any]) -> None:
 def _groups(settings: dict[str, Any]) -> Iterator[tuple[str, Iterable[str], list[str]]]:
     """Each group's prefix, its keys, and those that are read."""
     top, callbacks = _declared("config"), _declared("callbacks/default")
-    yield "", settings, [*top, "data", "backbone", "learner", "method", "trainer", "transform", "callbacks"]
+    yield "", settings, [*top, "data", "backbone", "learner", "method", "trainer", "transform", "callbacks", "logger"]
     yield "data.", settings["data"], [*_declared("data/shared/given"), *_declared("data/shared/own"), "name", "reader"]
     yield "recipe.", settings["recipe"], list(top["recipe"])
     yield "transform.", settings["transform"], list(_declared("transform/default"))
-    yield "callbacks.", settings["callbacks"], list(callbacks)
-    for name, options in callbacks.items():
-        yield f"callbacks.{name}.", settings["callbacks"][name], list(options)
+    classes = [name for name, own in settings["callbacks"].items() if isinstance(own, dict) and "_target_" in own]
+    yield "callbacks.", settings["callbacks"], [*callbacks, *classes]
+    for name in ("checkpoint", "curves", "best"):
+        yield f"callbacks.{name}.", settings["callbacks"].get(name) or (), list(callbacks[name])
     if settings["trainer"].keys() - _declared("trainer/default").keys():
         from pytorch_lightning import Trainer
 

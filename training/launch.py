@@ -1,6 +1,7 @@
 """What a process does with one Hydra job, by its rank and by whether the job is part of a sweep."""
 
 import logging
+import math
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -16,22 +17,23 @@ from training.prepared import Prepared
 log = logging.getLogger(__name__)
 
 
-def start(cfg: DictConfig) -> None:
-    """Hydra's task function."""
+def start(cfg: DictConfig) -> float | None:
+    """Hydra's task function. It returns the job's `optimized_metric`, which is NaN if a sweep's job has failed."""
     hydra = HydraConfig.get()
     submitted = hydra.mode == RunMode.MULTIRUN and "submitit" in hydra.launcher._target_
     if submitted and ranks.launched_place().rank:  # submitit calls this in each of a job's tasks.
         follow()
-        return
+        return None
     folder = Path(hydra.runtime.output_dir)
     records = {"config": cfg, "hydra": HydraConfig.instance().cfg, "overrides": hydra.overrides.task}
     notes = {f".hydra/{name}.yaml": OmegaConf.to_yaml(record) for name, record in records.items()}
     try:
         with ranks.leading() if submitted else nullcontext():
-            if hydra.mode == RunMode.MULTIRUN:
-                sweep.run_job(resolve(cfg), folder, Path(hydra.sweep.dir), hydra.overrides.task, notes)
-            else:
-                job.run(resolve(cfg), folder, notes)
+            settings = resolve(cfg)
+            if hydra.mode != RunMode.MULTIRUN:
+                return job.optimized_value(settings, job.run(settings, folder, notes))
+            metrics = sweep.run_job(settings, folder, Path(hydra.sweep.dir), hydra.overrides.task, notes)
+            return job.optimized_value(settings, metrics) if metrics else math.nan
     except (InputError, OSError) as error:
         log.error("Error: %s", error)
         raise SystemExit(1) from None

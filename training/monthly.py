@@ -14,26 +14,18 @@ import numpy as np
 from callbacks.month_checkpoint import MonthState, is_first_training
 from callbacks.months import Entry, History
 from callbacks.stopping import StopRequest
-from datamodules.errors import InputError, check_choice
-from datamodules.oracle import Labelled, Month, shuffled, with_mistakes
-from datamodules.splits import Period, Rows
+from datamodules.errors import InputError
+from datamodules.oracle import Labelled, Month
 from lightning_modules.drift.refitted import Refitted
-from lightning_modules.drift.static import Detector, Static, Update
+from lightning_modules.drift.static import Static, Update
 from lightning_modules.learned import Learned
 from training import fitting
-from training.combinations import stages
-from training.config import bound_target, target_of
+from training.combinations import stages, trains_network
+from training.config import bound_target, built, target_of
 from training.prepared import Prepared
 from training.ranks import Place
 
 log = logging.getLogger(__name__)
-
-_NEEDED = {
-    "network": "a neural learner, such as learner=vanilla",
-    "encoder": "a neural learner and backbone=encoder",
-    "pool": "learner=pool",
-    "committee": "learner=committee",
-}
 
 
 def run(job: Prepared) -> tuple[Learned, History]:
@@ -47,7 +39,7 @@ def run(job: Prepared) -> tuple[Learned, History]:
         state = MonthState({"model": first.arrays, "first": {"opinion": first.opinion}}, values)
     job.before_storing()
     state.save(job.checkpoint, loop.identity)  # The other ranks begin from this file.
-    model, history = loop.follow(state, Place())
+    history, model = loop.follow(state, Place()), loop.method.model
     timing = {} if job.resume else {"train_seconds": time.perf_counter() - start}
     opinion, adapted = state.arrays["first"]["opinion"], type(loop.method) is not Static
     return Learned(model.kind, state.values["spec"], model.arrays, opinion, timing, adapted=adapted), history
@@ -61,12 +53,11 @@ def run_as_follower(job: Prepared, place: Place) -> None:
 
 @dataclass(frozen=True)
 class Loop:
-    """`first_job` has the learner as its method. `relabel` lets the first model mend initial labels but corrections."""
+    """`first_job` has the learner as its method."""
 
     job: Prepared
     first_job: Prepared
     method: Static
-    relabel: bool
     identity: dict[str, Any]
 
     @classmethod
@@ -74,97 +65,86 @@ class Loop:
         """Check the settings, before any training."""
         first, later = stages(job.settings)
         assert later is not None
-        own = {key: value for key, value in later.items() if key not in ("name", "relabel")}
-        method, classical = bound_target("method", own)(), fitting.is_classical(first)
-        encoder = ["encoder"] if job.settings["backbone"]["name"] == "encoder" and first["name"] != "sift" else []
-        offered = [None] if classical else [None, "network", *encoder]
-        if method.needs not in ([first["name"]] if first["name"] in ("pool", "committee") else offered):
-            raise InputError(f"method={later['name']} needs {_NEEDED.get(method.needs, 'another learner')}.")
-        if first["name"] == "contrastive" and not (encoder and job.splits.train.families is not None):
-            raise InputError("learner=contrastive needs backbone=encoder, and data that names each row's family.")
-        if (method.detects or first["name"] == "contrastive") and not job.splits.detection:
+        first_job, kind = replace(job, settings=job.settings | {"method": first}), target_of("method", later)
+        if (kind.detects or getattr(target_of("learner", first), "detects", False)) and not job.splits.detection:
             raise InputError(f"method={later['name']} tells malware from benign rows, and this data has other classes.")
         if len(np.unique(job.splits.train.labels)) < 2:
             raise InputError("The training months need rows of two classes or more.")
-        check_choice("method.relabel", relabel := later["relabel"], ["auto", True, False])
-        if relabel == "auto":
-            relabel = getattr(target_of("learner", first), "relabels", False)
+        method: Any
+        if trains_network(later):
+            from training.neural import build_network
+
+            method = build_network(first_job, later)
+        else:
+            method = bound_target("method", {key: value for key, value in later.items() if key != "name"})()
         identity = job.identity("method", "learner", "backbone", "seed", "labels_per_month", "oracle_error")
         identity["trainer.max_epochs"] = job.settings["trainer"]["max_epochs"]
-        if later["name"] in ("active", "hi_enc") and not job.settings["labels_per_month"]:
+        if kind.needs_labels and not job.settings["labels_per_month"]:
             log.warning("With labels_per_month=0, method=%s never changes its model.", later["name"])
-        return cls(job, replace(job, settings=job.settings | {"method": first}), method, relabel, identity)
+        return cls(job, first_job, method, identity)
 
-    def follow(self, state: MonthState, place: Place) -> tuple[Detector, History]:
+    def follow(self, state: MonthState, place: Place) -> History:
         """Go on from `state`. On Ctrl-C or SIGTERM, finish the month and exit."""
         job, request = self.job, StopRequest(self.job.books and self.job.books / "stop", "month")
-        with self._model(state, place, request) as (model, highest), request.listening():
-            history = self._restore(model, state)
-            for number, period in list(enumerate(job.splits.months))[len(history.entries) :]:
-                self._one_month(number, period, history)
-                gc.collect(1)  # A Trainer and its method refer to each other, and hold the month's rows.
+        oracle = job.settings["labels_per_month"], job.settings["oracle_error"]
+        with self._with_model(state, place, request) as highest, request.listening():
+            history = self._restore(state)
+            for month, rows in job.data.months(*oracle, first=len(history.entries)):
+                self._one_month(month, rows, history)
+                number, name = month.number, month.name
+                del month
+                gc.collect(1)  # A Trainer and its callbacks refer to each other.
                 stop = highest(request.number)
                 if not place.rank:
                     self._state(state, history).save(job.checkpoint, self.identity)
                     log.info(history.describe(number))
                 if stop:
                     if not place.rank:
-                        job.exit_stopped(period.name, stop)
+                        job.exit_stopped(name, stop)
                     break
-        return model, history
+        return history
 
-    def _one_month(self, number: int, period: Period, history: History) -> None:
-        job = self.job
-        rng, order = shuffled(job.settings["seed"], number, period.rows.stop - period.rows.start)
-        hidden = self._labelled(job.splits.test.select(rows := period.rows.start + order))
-        if rate := job.settings["oracle_error"]:
-            hidden = with_mistakes(hidden, self.method.initial, rate, rng.spawn(1)[0])
-        month = Month(number, rng, hidden, job.settings["labels_per_month"])
+    def _one_month(self, month: Month, rows: np.ndarray, history: History) -> None:
         update = Update(note="no rows")
         if len(rows):
-            history.chances[rows] = chances = self.method.chances(month)
+            history.chances[rows] = chances = self.method.score(month)
             if not np.isfinite(chances).all():
-                raise InputError(f"Training diverged before {period.name}. Lower the learning rate.")
+                raise InputError(f"Training diverged before {month.name}. Lower the learning rate.")
             update = self.method.adapt(month, chances)
         history.entries.append(Entry(int(month.asked.sum()), **vars(update)))
 
-    def _labelled(self, rows: Rows) -> Labelled:
-        labels = np.where(rows.labels < self.job.splits.class_count, rows.labels, -1)
-        return Labelled(self.job.scaler(rows.features), labels, labels if rows.families is None else rows.families)
-
     @contextmanager
-    def _model(
-        self, state: MonthState, place: Place, request: StopRequest
-    ) -> Iterator[tuple[Detector, Callable[[int], int]]]:
-        """The model, and a function that gives the highest of the ranks' numbers."""
-        kind, arrays, learner = state.values["kind"], state.arrays["model"], self.first_job.settings["method"]
+    def _with_model(self, state: MonthState, place: Place, request: StopRequest) -> Iterator[Callable[[int], int]]:
+        """Give the method its model. Yields a function that returns the highest of the ranks' numbers."""
+        kind, arrays, method = state.values["kind"], state.arrays["model"], self.method
         if kind != "network":
-            yield Refitted(fitting.build_learner(learner), self.job.splits.class_count, kind, arrays), int
+            learner = built("learner", self.first_job.settings["method"], without="name")
+            method.model = Refitted(learner, self.job.splits.class_count, kind, arrays)
+            yield int
             return
-        from training.neural import open_network
+        from training.neural import Network, build_network, placed
 
-        with open_network(self.first_job, state.values["spec"], self.job.message("months"), place, request) as network:
+        if not isinstance(method, Network):
+            method.model = build_network(self.first_job, None)
+        network = method.model
+        with placed(network, self.first_job, self.job.message("months"), place, request):
             network.arrays = arrays
-            yield network, network.highest
+            yield lambda number: network.replicas.highest(number, network.device)
 
-    def _restore(self, model: Detector, state: MonthState) -> History:
+    def _restore(self, state: MonthState) -> History:
         splits, method = self.job.splits, self.method
         history = History(splits, np.zeros((len(splits.test.labels), splits.class_count), np.float32))
         gc.collect(1)  # The first training's rows.
-        method.model, method.initial = model, self._labelled(splits.train)
+        initial = self.job.data.labelled(splits.train)
         if "entries" not in state.values:
-            if self.relabel:
-                labels = model.chances(method.initial.features).argmax(1)
-                labels = labels if splits.trusted is None else np.where(splits.trusted, method.initial.labels, labels)
-                method.initial = replace(method.initial, labels=labels)
-            method.bought = method.initial[:0]
-            method.begin(np.random.default_rng([self.job.settings["seed"], 0, 1]))
+            relabels = getattr(target_of("learner", self.first_job.settings["method"]), "relabels", False)
+            method.start(initial, self.job.settings["seed"], splits.trusted, relabels)
             return history
         history.entries, chances = [Entry(*entry) for entry in state.values["entries"]], state.arrays["past"]["chances"]
         if state.values["months"] != self._checksum(len(history.entries)):
             raise InputError(f"ckpt_path: {self.job.resume} has been through other months or rows than this run's.")
         history.chances[: len(chances)] = chances
-        method.initial = replace(method.initial, labels=state.arrays["past"]["labels"])
+        method.initial = replace(initial, labels=state.arrays["past"]["labels"])
         method.bought, method.memory = Labelled(**state.arrays["bought"]), state.arrays.get("memory", {})
         return history
 

@@ -26,7 +26,8 @@ _RESULTS = (
 )
 _MODEL = "model/model.json", "model/weights.safetensors", "model/scaling.safetensors"
 _CHECKPOINT, _EVENTS = "checkpoints/last.ckpt", "tensorboard/events.out.tfevents.*"
-_PROGRESS = _CHECKPOINT, _EVENTS, "tensorboard/hparams.yaml", "train.log"  # A run that is resumed goes on with these.
+# A run that is resumed goes on with these.
+_PROGRESS = _CHECKPOINT, _EVENTS, "tensorboard/hparams.yaml", "csv/version_*/*", "train.log"
 _NOTES = "error.txt", ".hydra/config.yaml", ".hydra/hydra.yaml", ".hydra/overrides.yaml"
 
 

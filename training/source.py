@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from datamodules.checksums import source_checksum
-from datamodules.errors import InputError, check_whole
+from datamodules.errors import InputError
 from datamodules.files import existing_file, write_text
-from datamodules.leakage import check_leakage
 from datamodules.months import Calendar
 from datamodules.outputs import checksum
+from datamodules.preparation import Preparation
 from datamodules.protocol import Protocol
-from datamodules.raw import BYTES, RAW
+from datamodules.raw import BYTES
 from datamodules.read_once import read_once
 from datamodules.samples import Samples
 from datamodules.splits import Splits
@@ -57,33 +57,25 @@ def named_files(settings: Config) -> list[str]:
     return [path for paths in named for path in _listed(paths)]
 
 
-def load_splits(settings: Config, books: Path | None = None, rename: Callable[..., None] | None = None) -> Splits:
-    """Read the source, and split it."""
-    return split_source(settings, read_source(settings, books, rename))
+def preparation(settings: Config) -> Preparation:
+    """Making it checks the settings, which needs no data. Only a user's own data is checked for label leakage."""
+    data, transform = settings["data"], None
+    if not data["test_share"]:
+        raise InputError("data.test_share=0 leaves no test rows.")
+    if settings["transform"]["name"] != "none":
+        from datamodules.sharing.transforming import FeatureTransformer
+
+        transform = filled(FeatureTransformer, settings["transform"])
+    keep = _listed(data["keep"]) if "keep" in data and "released" not in data else None
+    corrections, dropped = _listed(data["corrections"]), _listed(data.get("drop"))
+    return Preparation(
+        filled(Protocol, data), filled(Calendar, data), transform, settings["seed"], corrections, keep, dropped
+    )
 
 
-def split_source(settings: Config, samples: Samples) -> Splits:
-    """Apply the protocol, check a user's own data for label leakage, and apply the corrections."""
-    data, (protocol, calendar) = settings["data"], protocols(settings)
-    if protocol.protocol == "months":
-        splits = calendar.split(samples, protocol, settings["seed"])
-    else:
-        splits = protocol.split(calendar.training_rows(samples), settings["seed"])
-    if "keep" in data and splits.space.name not in RAW and not splits.space.transform and not protocol.released:
-        keep, dropped = _listed(data["keep"]), _listed(data.get("drop"))
-        for labels in (own for own in (splits.train.labels, splits.clean) if own is not None):
-            check_leakage(splits.space, splits.train.features, labels, keep, dropped=dropped)
-    if data["corrections"] is None:
-        return splits
-    from datamodules.corrections import corrected
-
-    return corrected(splits, _listed(data["corrections"]))
-
-
-def protocols(settings: Config) -> tuple[Protocol, Calendar]:
-    """Making them checks the settings, which needs no data."""
-    check_whole("seed", settings["seed"], 0, 2**32 - 1)
-    return filled(Protocol, settings["data"]), filled(Calendar, settings["data"])
+def load_splits(settings: Config, books: Path | None = None) -> Splits:
+    """Read the source and split it, with no transform."""
+    return preparation(settings).split(read_source(settings, books))
 
 
 def _listed(value: object) -> list[str]:

@@ -61,11 +61,12 @@ class Bookkeeping(Callback):
 
 def run_job(
     settings: Config, path: Path, sweep: Path, overrides: Iterable[str], notes: Mapping[str, str] | None = None
-) -> None:
-    """Run one job of a sweep unless it has finished. A failure goes to `error.txt` and does not propagate."""
+) -> dict[str, float]:
+    """Run one job of a sweep unless it has finished, and return its metrics. A failure only goes to `error.txt`."""
+    metrics: dict[str, float] = {}
     books, folder = sweep.resolve() / ".sweep", RunFolder(path, notes)
     if (request := StopRequest(books / "stop")).number:
-        return
+        return metrics
     with folder.locked(wait=True):  # Two jobs of one sweep can resolve to the same config.
         (path / "error.txt").unlink(missing_ok=True)
         _note(books / "pending", overrides).unlink(missing_ok=True)
@@ -75,7 +76,7 @@ def run_job(
                 folder.describe(settings)
                 folder.begin()
             check_combination(settings)
-            job.run_in(settings, folder, books)
+            metrics = job.run_in(settings, folder, books)
         except (SystemExit, KeyboardInterrupt):
             if not request.number:  # Else joblib would kill the other workers before their checkpoints.
                 raise
@@ -86,6 +87,7 @@ def run_job(
             write_text(_note(books / "failed", overrides), f"{path}: {message.strip().splitlines()[-1]}")
     gc.collect()  # A Trainer and its method refer to each other, and hold the job's tensors.
     gc.freeze()  # What is left is imported code, which the next collection need not walk.
+    return metrics
 
 
 def _note(folder: Path, overrides: Iterable[str]) -> Path:

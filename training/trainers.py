@@ -11,22 +11,22 @@ from typing import Any
 import torch
 from filelock import FileLock, Timeout
 from pytorch_lightning import Callback, Trainer
-from pytorch_lightning.loggers import TensorBoardLogger
+from pytorch_lightning.loggers import Logger
 from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.strategies import DDPStrategy
-from pytorch_lightning.utilities.exceptions import MisconfigurationException, SIGTERMException
+from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from callbacks.checkpoint import AtomicCheckpointIO
 from callbacks.progress import Progress
 from datamodules.errors import InputError, check_choice
 from lightning_modules.base import Method
-from training.hardware import choose_precision
+from lightning_modules.precision import CpuPrecision, choose_precision
 from training.ranks import Place
 
 for _library in ("pytorch_lightning", "lightning_fabric"):
     logging.getLogger(_library).setLevel(logging.WARNING)
 warnings.filterwarnings("ignore", ".*LeafSpec.*")  # Lightning's use of a deprecated torch class.
-warnings.filterwarnings("ignore", ".*broadcast_buffers.*")  # Its successor is not in torch 2.11.
+warnings.filterwarnings("ignore", ".*does not have many workers.*")  # A batch is one slice of an array.
 
 
 class Trainers:
@@ -47,31 +47,27 @@ class Trainers:
             )
         self.precision = choose_precision(options["precision"], self.on_cpu)
         self.options["accelerator"] = "cpu" if self.on_cpu else "cuda"
-        self.options["precision"] = "bf16-mixed" if self.precision == "bf16" and not self.on_cpu else "32-true"
+        self.plugins = [CpuPrecision(str(options["precision"]))] if self.on_cpu else []
+        self.options["precision"] = None if self.on_cpu else "bf16-mixed" if self.precision == "bf16" else "32-true"
         # Lightning reads this older switch, and torch raises if the newer `fp32_precision` has been set.
         torch.backends.cuda.matmul.allow_tf32 = self.precision == "tf32"
 
-    def main(self, method: Method, callbacks: Sequence[Callback], folder: Path, place: Place) -> Trainer:
+    def main(self, callbacks: Sequence[Callback], loggers: Sequence[Logger], folder: Path, place: Place) -> Trainer:
         """The Trainer of the job's method, on this rank."""
-        options: dict[str, Any] = {
-            "callbacks": [*callbacks, *([Progress()] if self.options["enable_progress_bar"] else [])],
-            "logger": TensorBoardLogger(folder, "tensorboard", "", default_hp_metric=False),
-            "default_root_dir": folder,
-        }
-        return self._trainer(method, options, place)
+        bar = [Progress()] if self.options["enable_progress_bar"] else []
+        return self._trainer(
+            {"callbacks": [*callbacks, *bar], "logger": loggers or False, "default_root_dir": folder}, place
+        )
 
-    def fit_throwaway(self, method: Method, place: Place | None = None, callbacks: Sequence[Callback] = ()) -> None:
-        """Train for the method's epochs, leaving no files: in this process alone, unless it has a `place`."""
+    def fit_update(self, method: Method, place: Place, callbacks: list[Callback]) -> None:
+        """Train for the method's epochs, leaving no files."""
         options = {
             "logger": False,
             "enable_checkpointing": False,
-            "max_epochs": method.epochs,
-            "callbacks": [*callbacks],
+            "max_epochs": method.max_epochs,
+            "callbacks": callbacks,
         }
-        try:
-            self._trainer(method, options, place or Place()).fit(method, datamodule=method.data)
-        except SIGTERMException:  # Lightning would exit with 0.
-            raise SystemExit(143) from None
+        self._trainer(options | {"limit_val_batches": 0}, place).fit(method)
 
     def device(self, place: Place) -> torch.device:
         """Where this rank trains. On a GPU it becomes the current one, which collectives need."""
@@ -80,15 +76,13 @@ class Trainers:
         torch.cuda.set_device(index := place.local_rank if place.count > 1 else self.gpu)
         return torch.device("cuda", index)
 
-    def _trainer(self, method: Method, options: dict[str, Any], place: Place) -> Trainer:
-        if place.count > 1:  # Buffers are left to the method: DDP would overwrite per-row state with rank 0's.
-            options["strategy"] = DDPStrategy(
-                broadcast_buffers=False, gradient_as_bucket_view=True, find_unused_parameters=method.idle_parameters
-            )
+    def _trainer(self, options: dict[str, Any], place: Place) -> Trainer:
+        if place.count > 1:
+            options["strategy"] = DDPStrategy(gradient_as_bucket_view=True)
         fixed = {"enable_progress_bar": False, "enable_model_summary": False, "use_distributed_sampler": False}
         lone = {"devices": 1 if self.on_cpu else [self.gpu], "num_nodes": 1} if place.count == 1 else {}
-        options = self.options | fixed | lone | options
-        plugins: list[Any] = [AtomicCheckpointIO(), _Given(place, self.options["devices"])]
+        options = {"num_sanity_val_steps": 0} | self.options | fixed | lone | options
+        plugins: list[Any] = [AtomicCheckpointIO(), _Given(place, self.options["devices"]), *self.plugins]
         try:
             return Trainer(**options, plugins=plugins)
         except (MisconfigurationException, ValueError, TypeError) as error:

@@ -11,7 +11,7 @@ from lightning_modules.backbones.mlp import MLP
 from lightning_modules.classical import similarity
 from lightning_modules.classical.committee import Committee
 from lightning_modules.cpu.adam import Adam
-from training.hardware import choose_precision, set_cpu_precision
+from lightning_modules.precision import choose_precision, set_cpu_precision
 
 
 def main() -> None:

@@ -2,7 +2,7 @@
 # MORPH, with each update checked against the anchor: the model as it last learnt from real labels.
 defaults: [morph_paper, _self_]
 name: morph
-_target_: lightning_modules.drift.guarded_morph.GuardedMorph
+_target_: lightning_modules.drift.morph.Morph
 malware_threshold: 0.9
 paired_rows: 4096
 held_back: 0.1  # the share of initial rows that pseudo-label updates never train on

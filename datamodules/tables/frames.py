@@ -9,15 +9,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from datamodules.samples import FeatureSpace
+from datamodules.samples import FeatureSpace, Samples
 from datamodules.tables.cells import Cells
-from datamodules.tables.features import matched
+from datamodules.tables.faults import Advice
+from datamodules.tables.features import learn, matched
 from datamodules.tables.table import Table
 
 
 def frame_rows(frame: Any, space: FeatureSpace, keyed: Callable[[str], str] | None) -> np.ndarray:
     """The features of `space`, by name where both have names, and else by position. `keyed` made its names."""
-    names = list(map(str, frame.column_names if isinstance(frame, pa.Table | pa.RecordBatch) else frame.columns))
+    names = _names(frame)
     numbers = list(map(str, range(len(names))))
     is_numbered = [name.removeprefix("column_") for name in names] == numbers  # By pandas or Polars.
     if not space.columns or (is_numbered and len(names) == len(space.columns)):
@@ -32,12 +33,25 @@ def frame_rows(frame: Any, space: FeatureSpace, keyed: Callable[[str], str] | No
         keyed = None
     if (own := set(map(keyed or str, names))) >= set(space.columns) and not own >= set(space.texts or ()):
         space = replace(space, texts=None)  # The flags of its text columns are made already.
+    return matched(_table(frame, names), space, keyed)
+
+
+def frame_samples(frame: Any) -> Samples:
+    """Its columns as features to train on, as those of a file would be."""
+    return learn(_table(frame, names := _names(frame)), names, (), False, Advice())
+
+
+def _names(frame: Any) -> list[str]:
+    return list(map(str, frame.column_names if isinstance(frame, pa.Table | pa.RecordBatch) else frame.columns))
+
+
+def _table(frame: Any, names: list[str]) -> Table:
     place_of = {name: place for place, name in enumerate(names)}
 
     def tiles(wanted: Sequence[str]) -> Iterator[tuple[int, pa.Table]]:
         yield 0, pa.table([_column(frame, place_of[name]) for name in wanted], names=wanted)
 
-    return matched(Table(Path("The table"), cells=Cells(names, len(frame), tiles)), space, keyed)
+    return Table(Path("The table"), cells=Cells(names, len(frame), tiles))
 
 
 def _column(frame: Any, place: int) -> pa.Array | pa.ChunkedArray:

@@ -27,11 +27,12 @@ class NetworkClassifier:
 
     @classmethod
     def restore(
-        cls, spec: Mapping[str, Any], arrays: Mapping[str, np.ndarray], width: int, classes: int
+        cls, spec: Mapping[str, Any], arrays: Mapping[str, np.ndarray], width: int, classes: int, custom: Any = None
     ) -> "NetworkClassifier":
         """Rebuild the network of a `backbone` config from `network_arrays`."""
-        with torch.device("meta"):  # Draws no initial weights from the caller's random state.
-            network = backbones.build(spec, width, classes)
+        # Neither draws initial weights from the caller's random state. A user's network may hold unsaved tensors.
+        with torch.random.fork_rng([]) if custom else torch.device("meta"):
+            network = backbones.build(spec, width, classes, custom)
         network.load_state_dict({key: torch.from_numpy(array) for key, array in arrays.items()}, assign=True)
         return cls(network.eval())
 

@@ -17,7 +17,13 @@ class CNN(nn.Module):
     """
 
     def __init__(
-        self, width: int, classes: int, channels: int, hidden: Sequence[int], batch_norm: bool, dropout: float
+        self,
+        width: int,
+        classes: int,
+        channels: int = 16,
+        hidden: Sequence[int] = (256, 256),
+        batch_norm: bool = True,
+        dropout: float = 0.0,
     ) -> None:
         super().__init__()
         check_whole("backbone.channels", channels, 1)

@@ -11,7 +11,14 @@ from lightning_modules.backbones.mlp import MLP, Mix
 class Encoder(nn.Module):
     """The last of `hidden` is the embedding, which has no ReLU. Only the `head` has dropout."""
 
-    def __init__(self, width: int, classes: int, hidden: Sequence[int], head: Sequence[int], dropout: float) -> None:
+    def __init__(
+        self,
+        width: int,
+        classes: int,
+        hidden: Sequence[int] = (1024, 1024),
+        head: Sequence[int] = (100, 100),
+        dropout: float = 0.0,
+    ) -> None:
         super().__init__()
         if not isinstance(hidden, Sequence) or not hidden or not isinstance(hidden[-1], int) or hidden[-1] < 1:
             raise InputError(f"backbone.hidden={hidden} must be a list that ends with the embedding's size.")

@@ -19,7 +19,13 @@ class MalConv(nn.Module):
     """
 
     def __init__(
-        self, width: int, classes: int, embedding: int, window: int, filters: int, hidden: Sequence[int]
+        self,
+        width: int,
+        classes: int,
+        embedding: int = 8,
+        window: int = 500,
+        filters: int = 128,
+        hidden: Sequence[int] = (128,),
     ) -> None:
         super().__init__()
         for key, value in [("embedding", embedding), ("window", window), ("filters", filters)]:

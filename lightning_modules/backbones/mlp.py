@@ -61,7 +61,12 @@ class MLP(nn.Module):
     """ReLU layers of the sizes in `hidden`, then a linear head."""
 
     def __init__(
-        self, width: int, classes: int, hidden: Sequence[int], batch_norm: bool = True, dropout: float = 0.0
+        self,
+        width: int,
+        classes: int,
+        hidden: Sequence[int] = (1024, 1024),
+        batch_norm: bool = True,
+        dropout: float = 0.0,
     ) -> None:
         super().__init__()
         if not isinstance(hidden, Sequence):

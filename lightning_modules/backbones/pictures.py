@@ -78,7 +78,14 @@ class VGG16(PictureNetwork):
     """With BatchNorm, without which it hardly trains from random weights."""
 
     def __init__(
-        self, width: int, classes: int, features: str, side: int, channels: int, hidden: Sequence[int], dropout: float
+        self,
+        width: int,
+        classes: int,
+        features: str = "bytes",
+        side: int = 224,
+        channels: int = 64,
+        hidden: Sequence[int] = (4096, 4096),
+        dropout: float = 0.5,
     ) -> None:
         super().__init__(features, side, channels)
         layers, inputs = [], self.colours
@@ -106,7 +113,7 @@ class _Bottleneck(nn.Module):
 class ResNet50(PictureNetwork):
     """Stages of 3, 4, 6 and 3 bottleneck blocks."""
 
-    def __init__(self, width: int, classes: int, features: str, side: int, channels: int) -> None:
+    def __init__(self, width: int, classes: int, features: str = "bytes", side: int = 224, channels: int = 64) -> None:
         super().__init__(features, side, channels)
         layers = [*_convolution(self.colours, inputs := channels, 7, 2), nn.ReLU(inplace=True), nn.MaxPool2d(3, 2, 1)]
         for stage, count in enumerate([3, 4, 6, 3]):

@@ -96,8 +96,9 @@ class WithRidge(nn.Module):
 
     def forward(self, rows: Tensor, groups: Sequence[int] | None = None, mix: Mix | None = None) -> Tensor:
         """Logits. The arguments are `MLP.forward`'s."""
-        logits = self.temperature * (self.embedding(rows) @ self.weights)
-        return torch.lerp(self.network(rows, groups, mix), mix(logits) if mix else logits, 0.5)
+        with torch.autocast(self.weights.device.type, enabled=False):  # Its cosines need float32.
+            logits = self.temperature * (self.embedding(rows) @ self.weights)
+        return torch.lerp(self.network(rows, groups, mix).float(), mix(logits) if mix else logits, 0.5)
 
     def unknown(self, rows: Tensor, rate: float) -> Tensor:
         """Flag the rows that are stranger than all but `rate` of the held-out ones."""

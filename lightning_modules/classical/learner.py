@@ -1,22 +1,22 @@
 """A classical learner, alone or with MORSE's selection and weighting (its appendix 10.3)."""
 
 import time
-from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from sklearn.base import clone
 
-from datamodules.errors import InputError, check_choice, check_number, check_whole
+from datamodules.constraints import Range, Share, check_fields, configurable
+from datamodules.errors import InputError
 from lightning_modules.classical.export import export
 from lightning_modules.classical.matrices import for_library
 from lightning_modules.classical.predictors import restore
 from lightning_modules.learned import Learned
-from lightning_modules.reweighting import check_beta, class_weights
+from lightning_modules.reweighting import Beta, class_weights
 from lightning_modules.selection import smallest_per_class
 
 
-@dataclass(frozen=True)
+@configurable
 class Learner:
     """`conf/method/shared/classical.yaml` describes each field.
 
@@ -26,20 +26,17 @@ class Learner:
     """
 
     estimator: Any
-    folds: int
-    select: bool
-    kept_share: float
-    threshold: float
-    reweight: bool
-    beta: float
+    folds: Annotated[int, Range(2)] = 3
+    select: bool = False
+    kept_share: Share = 0.15
+    threshold: Share = 0.95
+    reweight: bool = False
+    beta: Beta = 0.9999
+
+    provides: ClassVar[str] = "classical"
 
     def __post_init__(self) -> None:
-        check_whole("method.folds", self.folds, 2)
-        check_choice("method.select", self.select, [True, False])
-        check_number("method.kept_share", self.kept_share, 0, 1)
-        check_number("method.threshold", self.threshold, 0, 1)
-        check_choice("method.reweight", self.reweight, [True, False])
-        check_beta(self.beta)
+        check_fields(self, "method")
         if self.select and not hasattr(self.estimator, "predict_proba"):
             raise InputError("method.select=true needs probabilities, which method=svm does not give.")
 

@@ -22,6 +22,8 @@ compiled: Callable[..., Any] = numba.njit(cache=True, nogil=True)
 class Pool:
     """The first model of `droidevolver` and `droidevolver_pp`."""
 
+    provides = "pool"
+
     def fit(
         self, features: np.ndarray, given: np.ndarray, classes: int, seed: int, trusted: np.ndarray | None = None
     ) -> Learned:

@@ -1,16 +1,15 @@
 """Active learning by uncertainty: the baseline of MORPH's section 6.3."""
 
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Annotated
 
 import numpy as np
 
-from datamodules.errors import check_number, check_whole
+from datamodules.constraints import Count, NonNegative, Range, configurable
 from datamodules.oracle import Month
 from lightning_modules.drift.static import Static, Update
 
 
-@dataclass(kw_only=True)
+@configurable
 class Active(Static):
     """Each month, buy labels for the rows with the lowest max_k p_k, and learn from all labelled rows.
 
@@ -18,18 +17,12 @@ class Active(Static):
     here an epoch has every bought row `repeats` times and a new sample of `replay_rows` initial rows.
     """
 
-    buys_labels: ClassVar[bool] = True
-    lr: float
-    epochs: int
-    replay_rows: int | None
-    repeats: int
+    lr: NonNegative = 3e-4
+    epochs: Count = 1
+    replay_rows: Annotated[int, Range(2)] | None = 8192
+    repeats: Count = 2
 
-    def __post_init__(self) -> None:
-        check_number("method.lr", self.lr, 0)
-        check_whole("method.epochs", self.epochs, 1)
-        check_whole("method.repeats", self.repeats, 1)
-        if self.replay_rows is not None:
-            check_whole("method.replay_rows", self.replay_rows, 2)
+    buys_labels = needs_labels = True
 
     def adapt(self, month: Month, chances: np.ndarray) -> Update:
         if month.labels_left:
@@ -49,7 +42,4 @@ class Active(Static):
             return
         replayed = self.initial[rng.permutation(len(self.initial))[: self.replay_rows]]
         rows = replayed + self.bought[np.arange(len(self.bought)).repeat(self.repeats)]
-        self.model.train(rows, rng, self.lr, self.epochs, self.lesson())
-
-    def lesson(self) -> Any:
-        """Makes the LightningModule that fine-tunes a network. None is plain cross-entropy."""
+        self.model.learn_from(rows, rng, self.lr, self.epochs)

@@ -1,21 +1,20 @@
 """ADAPT (RAID 2025, arXiv 2507.08597), MORPH's successor."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import Any
+from functools import cached_property
+from typing import Annotated, Any
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, one_hot
 
-from datamodules.errors import check_number
+from datamodules.constraints import NonNegative, Range, Share, configurable
 from datamodules.oracle import Labelled, Month
 from lightning_modules.augment import Marginals
 from lightning_modules.backbones.scoring import score
-from lightning_modules.base import Method, Task
-from lightning_modules.drift.static import Static, Update
+from lightning_modules.drift.network import Adaptive, Network
+from lightning_modules.drift.static import Update
 
 _ROWS_AT_ONCE = 4096
 
@@ -30,18 +29,18 @@ def pseudo_labels(chance: np.ndarray, benign_threshold: float, malware_threshold
     return labels
 
 
-class Expanded(Method):
+@configurable
+class Expanded(Network):
     """Cross-entropy on the rows, one altered copy of each, and one mixture of each with a random partner.
 
-    A copy has `mask_share` of its cells from rows of its class. With `filtered`, it is kept only if the network
-    at the start predicts its label. Copies and mixtures are drawn once, and made from those draws in each step.
+    A copy has `mask_share` of its cells from rows of its class. With `filtered`, and in updates, it is kept
+    only if the network at the start predicts its label. Copies and mixtures are drawn once, and made from
+    those draws in each step.
     """
 
-    def __init__(self, task: Task, mask_share: float, alpha: float, filtered: bool) -> None:
-        super().__init__(task)
-        check_number("method.mask_share", mask_share, 0, 1)
-        check_number("method.alpha", alpha, 1e-6)
-        self.mask_share, self.alpha, self.filtered = mask_share, alpha, filtered
+    mask_share: Share = 0.1
+    alpha: Annotated[float, Range(1e-6)] = 0.2
+    filtered: bool = False
 
     @cached_property
     def marginals(self) -> Marginals:
@@ -59,7 +58,7 @@ class Expanded(Method):
     @cached_property
     def copied(self) -> Tensor:
         """The rows whose copies are kept."""
-        if not self.filtered:
+        if not self.filtered and not self.is_updating:
             return torch.arange(len(self.data), device=self.device)
 
         def predicted(picks: Tensor) -> Tensor:
@@ -68,11 +67,16 @@ class Expanded(Method):
 
         return (self.replicas.divided(predicted, self.draws[0]) == self.data.labels).nonzero().ravel()
 
+    def teardown(self, stage: str) -> None:
+        """The next training has other rows."""
+        for name in ("marginals", "draws", "copied"):
+            vars(self).pop(name, None)
+
     def batches(self) -> Sequence[Any]:
         """Each batch has its share of the rows, of the copies and of the mixtures."""
         rows = torch.arange(len(self.data), device=self.device)
         kinds = [kind[torch.randperm(len(kind), device=self.device)] for kind in (rows, self.copied, rows)]
-        steps = min(len(rows), -(-sum(map(len, kinds)) // self.settings.batch_size))
+        steps = min(len(rows), -(-sum(map(len, kinds)) // self.batch_size))
         return list(zip(*(kind.tensor_split(steps) for kind in kinds), strict=True))
 
     def step(self, batch: Any) -> Tensor:
@@ -89,33 +93,22 @@ class Expanded(Method):
         return cross_entropy(logits, mix(one_hot(labels, self.data.class_count).float()))
 
 
-@dataclass(kw_only=True)
-class Adapt(Static):
+@configurable
+class Adapt(Expanded, Adaptive):
     """Each month, train by `Expanded` on the initial rows and this month's `pseudo_labels`.
 
     Departures from the authors' code: a copy has each cell replaced with chance `mask_share`, not an exact
     count of them; and the scaling stays that of the initial rows, for which the network's weights were learnt.
     """
 
-    needs, detects = "network", True
-
-    benign_threshold: float
-    malware_threshold: float
-    blend: float
-    mask_share: float
-    alpha: float
-    lr: float
-    epoch_share: float
-
-    def __post_init__(self) -> None:
-        for key in ("benign_threshold", "malware_threshold", "blend", "mask_share", "epoch_share"):
-            check_number(f"method.{key}", getattr(self, key), 0, 1)
-        check_number("method.alpha", self.alpha, 1e-6)
-        check_number("method.lr", self.lr, 0)
+    benign_threshold: Share = 0.95
+    malware_threshold: Share = 0.95
+    blend: Share = 0.5
+    lr: NonNegative = 1e-4
+    epoch_share: Share = 0.2
 
     def adapt(self, month: Month, chances: np.ndarray) -> Update:
         labels = pseudo_labels(chances[:, 1], self.benign_threshold, self.malware_threshold, self.blend)
         pool = self.initial + Labelled(month.features, labels, labels)[labels >= 0]
-        expanded = partial(Expanded, mask_share=self.mask_share, alpha=self.alpha, filtered=True)
-        self.model.train(pool, month.rng, self.lr, max(1, round(self.epoch_share * self.model.epochs)), expanded)
+        self.learn_from(pool, month.rng, self.lr, max(1, round(self.epoch_share * self.max_epochs)))
         return Update(len(pool) - len(self.initial))

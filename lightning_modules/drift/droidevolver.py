@@ -4,32 +4,31 @@ A month is scored with the pool frozen, and then streamed through it. DroidEvolv
 re-implementation, but keeps the majority vote for its predictions and LIBOL's learners without a bias.
 """
 
-from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
-from datamodules.errors import InputError, check_choice, check_number, check_whole
+from datamodules.constraints import Range, Share, configurable
+from datamodules.errors import InputError, check_number
 from datamodules.oracle import Month
 from lightning_modules.classical.pool import LEARNERS, RDA, compiled, judge, score_row, scores, step
 from lightning_modules.drift.static import Static, Update
 
 
-@dataclass(kw_only=True)
+@configurable
 class DroidEvolver(Static):
     """Each row replaces a random entry of the buffer. If some learners are young, the aged take a step on its label."""
 
-    needs, detects = "pool", True
+    low: Share = 0.3
+    high: Share = 0.7
+    buffer_rows: Annotated[int, Range(1, 10**6)] = 500
+    updates: bool = True
 
-    low: float
-    high: float
-    buffer_rows: int
-    updates: bool
+    needs, detects = ("pool",), True
 
     def __post_init__(self) -> None:
-        check_number("method.low", self.low, 0, 1)
+        super().__post_init__()
         check_number("method.high", self.high, self.low, 1)
-        check_whole("method.buffer_rows", self.buffer_rows, 1, 10**6)
-        check_choice("method.updates", self.updates, [True, False])
 
     def begin(self, rng: np.random.Generator) -> None:
         self._fill(self.initial.features[rng.integers(len(self.initial), size=self.buffer_rows)], votes=False)
@@ -50,16 +49,17 @@ class DroidEvolver(Static):
         return Update(stream(*pool, self.memory["columns"], month.features, self.slots(len(chances), month.rng)))
 
 
-@dataclass(kw_only=True)
+@configurable
 class DroidEvolverPlus(DroidEvolver):
     """A vote, no upper threshold, a buffer with a fixed share of malware, and its scores refreshed after each step."""
 
-    high: float = 1.0
-    malware_share: float
+    low: Share = 0.019
+    high: Share = 1.0
+    malware_share: Share = 0.41
+    buffer_rows: Annotated[int, Range(1, 10**6)] = 3000
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_number("method.malware_share", self.malware_share, 0, 1)
         self._malware = int(self.malware_share * self.buffer_rows)
         if not 0 < self._malware < self.buffer_rows:
             raise InputError("method.malware_share and method.buffer_rows must leave room for both classes.")

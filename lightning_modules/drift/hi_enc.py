@@ -1,21 +1,21 @@
 """Hi-Enc: Chen, Ding and Wagner, "Continuous Learning for Android Malware Detection" (2023)."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, normalize
 
+from datamodules.constraints import Count, NonNegative, Range, configurable
 from datamodules.duplicates import distinct
-from datamodules.errors import InputError, check_choice, check_number, check_whole
+from datamodules.errors import InputError
 from datamodules.oracle import Month
-from lightning_modules.base import Method, Task
+from lightning_modules.base import BatchSize
 from lightning_modules.drift.active import Active
-from lightning_modules.drift.morph import Morph
+from lightning_modules.drift.morph_paper import MorphPaper
+from lightning_modules.drift.network import Adaptive, Network
 
 _CELLS_AT_ONCE = 2**23
 
@@ -66,34 +66,54 @@ def pseudo_losses(new: Tensor, predicted: Tensor, known: Tensor, labels: Tensor,
     return torch.cat(losses)
 
 
-class Contrastive(Method):
+@configurable
+class Contrastive(Network):
     """mean(`contrastive_losses`) + `entropy_weight` x CE, on batches whose second half repeats the first's families.
 
     Benign rows are one family, and so is malware with no family name. `conf/learner/contrastive.yaml`
     describes each argument.
     """
 
-    def __init__(self, task: Task, margin: float, entropy_weight: float, optimizer: str, lone_rows: bool) -> None:
-        super().__init__(task)
-        check_number("learner.margin", margin, 0)
-        check_number("learner.entropy_weight", entropy_weight, 0)
-        check_choice("learner.optimizer", optimizer, ["adam", "sgd"])
-        if optimizer == "sgd" and next(self.backbone.parameters()).dtype == torch.bfloat16:
-            raise InputError("learner.optimizer=sgd takes steps too small for bfloat16. Set trainer.precision=32.")
-        self.margin, self.entropy_weight, self.optimizer, self.lone_rows = margin, entropy_weight, optimizer, lone_rows
-        self.settings = replace(self.settings, lr_milestones=range(10, self.epochs, 10))
-        names = torch.where(self.data.labels == 0, -1, self.data.families)
-        self.register_buffer("families", names.unique(return_inverse=True)[1], persistent=False)
+    batch_size: BatchSize = 1024
+    lr_factor: NonNegative = 0.95
+    weight_decay: NonNegative = 0.0
+    margin: NonNegative = 10.0
+    entropy_weight: NonNegative = 100.0
+    optimizer: Literal["adam", "sgd"] = "adam"
+    lone_rows: bool = False
+
+    config_group, detects = "learner", True
+    default_backbone: ClassVar[Mapping[str, Any]] = {
+        "name": "encoder",
+        "hidden": [512, 384, 256, 128],
+        "head": [100, 100],
+        "dropout": 0.2,
+    }
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not hasattr(self.backbone, "embed"):
+            raise InputError("Hi-Enc needs a neural learner and backbone=encoder.")
+
+    def decay_at(self, epoch: int) -> float:
+        return self.lr_factor ** (epoch // 10)
+
+    def on_fit_start(self) -> None:
+        if self.data.families is None:
+            raise InputError("learner=contrastive needs backbone=encoder, and data that names each row's family.")
+        super().on_fit_start()
+        names = torch.where(self.data.labels == 0, -1, self.data.families.to(self.device))
+        self.families = names.unique(return_inverse=True)[1]
 
     def batches(self) -> Sequence[Any]:
-        families = self.get_buffer("families")
+        families = self.families
         sizes, members = families.bincount(), families.argsort(stable=True)
         rows = torch.randperm(len(families), device=self.device)
-        if not self.lone_rows and (sizes > 1).sum() > 1:
+        if not self.lone_rows and not self.is_updating and (sizes > 1).sum() > 1:
             rows = rows[sizes[families[rows]] > 1]
         places = torch.randint(2**62, rows.shape, device=self.device) % sizes[families[rows]]
         halves = rows, members[(sizes.cumsum(0) - sizes)[families[rows]] + places]
-        steps = -(-2 * len(rows) // self.settings.batch_size)
+        steps = -(-2 * len(rows) // self.batch_size)
         return list(zip(*(half.tensor_split(steps) for half in halves), strict=True))
 
     def step(self, batch: Any) -> Tensor:
@@ -102,52 +122,45 @@ class Contrastive(Method):
         embedded = self.backbone.get_submodule("embed")(features)
         logits = self.backbone.get_submodule("head")(embedded)
         self.remember(batch[0], logits[: len(batch[0])])
-        contrast = contrastive_losses(embedded, labels, self.get_buffer("families")[rows], self.margin)
+        contrast = contrastive_losses(embedded, labels, self.families[rows], self.margin)
         return contrast.mean() + self.entropy_weight * cross_entropy(logits, labels)
 
-    def configure_optimizers(self) -> torch.optim.Optimizer:
-        if self.optimizer == "adam":
+    def configure_optimizers(self) -> Any:
+        if self.optimizer == "adam" or self.is_updating:
             return super().configure_optimizers()
-        return torch.optim.SGD(self.parameters(), self.settings.lr, weight_decay=self.settings.weight_decay)
+        return self.scheduled(torch.optim.SGD(self.parameters(), self.lr_at(0), weight_decay=self.weight_decay))
+
+    @property
+    def keeps_master_weights(self) -> bool:
+        return self.optimizer == "adam"
 
 
-@dataclass(kw_only=True)
-class HiEnc(Active):
+@configurable
+class HiEnc(Active, Contrastive, Adaptive):
     """Active learning that asks for the rows with the highest pseudo loss, and trains by `Contrastive`.
 
     Departures from the authors' code: dropout is off when it predicts and selects; and by default the
     schedule is shorter, and the first training uses Adam. `conf/method/hi_enc.yaml` has both schedules.
     """
 
-    needs, detects = "encoder", True
+    lr: NonNegative = 1.5e-4
+    epochs: Count = 3
+    replay_rows: Annotated[int, Range(2)] | None = None
+    repeats: Count = 1
+    neighbours: Count = 1023
 
-    margin: float
-    entropy_weight: float
-    neighbours: int
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_number("method.margin", self.margin, 0)
-        check_number("method.entropy_weight", self.entropy_weight, 0)
-        check_whole("method.neighbours", self.neighbours, 1)
+    config_group = "method"
 
     def worth(self, month: Month, chances: np.ndarray) -> np.ndarray:
         trusted, (first, vector) = self.trusted, distinct(month.features)
         new, known = (
-            self.model.outputs(x, self.model.backbone.embed) for x in (month.features[first], trusted.features)
+            self.outputs(x, self.backbone.get_submodule("embed")) for x in (month.features[first], trusted.features)
         )
         predicted, labels = (torch.from_numpy(y).to(new.device) for y in (chances[first].argmax(1), trusted.labels))
         losses = pseudo_losses(new, predicted, known, labels, self.neighbours, self.margin)
         return np.asarray(losses.cpu().numpy()[vector] - self.entropy_weight * np.log(chances.max(1)))
 
-    def lesson(self) -> Any:
-        return partial(
-            Contrastive, margin=self.margin, entropy_weight=self.entropy_weight, optimizer="adam", lone_rows=True
-        )
 
-
-@dataclass(kw_only=True)
-class HiEncMorph(Morph, HiEnc):
+@configurable
+class HiEncMorph(HiEnc, MorphPaper):
     """Hi-Enc, then MORPH on the month's other rows (MORPH's Figure 9)."""
-
-    needs = "encoder"

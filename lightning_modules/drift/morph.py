@@ -1,117 +1,111 @@
-"""MORPH: Alam et al., "MORPH: Towards Automated Concept Drift Adaptation for Malware Detection" (2024)."""
+"""MORPH with a check on each update, so that it does not poison itself."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from typing import Annotated
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn.functional import cross_entropy
 
-from datamodules.errors import check_choice, check_number, check_whole
-from datamodules.oracle import Labelled, Month
-from lightning_modules.base import Method, Task
-from lightning_modules.drift.active import Active
-from lightning_modules.drift.static import Update
+from datamodules.constraints import Count, NonNegative, Range, Share, configurable
+from datamodules.duplicates import distinct
+from datamodules.oracle import Month
+from lightning_modules.drift.morph_paper import MorphPaper
+from lightning_modules.drift.static import Arrays, Update
 
-
-def select(
-    odds: np.ndarray, malware_threshold: float, benign_threshold: float, cap: int | None, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """Algorithm 1, on each row's log-odds of malware: the rows to call benign, and as many to call malware.
-
-    Malware is drawn at random above its threshold, so that drifted rows are among it. Benign rows are the
-    most confident above theirs. Log-odds keep the order of rows whose probabilities round to 0.
-    """
-    chance = torch.from_numpy(odds).double().sigmoid().numpy()
-    malware = rng.permutation(np.flatnonzero((odds > 0) & (chance > malware_threshold)))[:cap]
-    benign = np.flatnonzero((odds <= 0) & (1 - chance > benign_threshold))
-    benign = benign[np.argsort(odds[benign], kind="stable")[: len(malware)]]
-    return benign, malware[: len(benign)]
+_MOST_HELD_BACK, _RECENT_MONTHS = 4096, 4
+# Where training rows were balanced and live ones are not, their share of malware says nothing.
+_MOST_UNSEEN = 1.5
 
 
-class Paired(Method):
-    """L = L_s + lambda L_u, on as many pseudo-labelled rows as labelled ones. The first `labelled` rows are those."""
+@configurable
+class Morph(MorphPaper):
+    """An update is cut back, or undone, until it passes three checks that need none of the month's labels.
 
-    def __init__(self, task: Task, labelled: int, pseudo_weight: float) -> None:
-        super().__init__(task)
-        self.labelled, self.pseudo_weight = labelled, pseudo_weight
-
-    def batches(self) -> Sequence[Any]:
-        """Every labelled row once. Pseudo-labelled rows repeat only once all have been used."""
-        count, others = self.labelled, len(self.data) - self.labelled
-        passes = [torch.randperm(others, device=self.device) for _ in range(-(-count // others))]
-        sides = torch.randperm(count, device=self.device), count + torch.cat(passes)[:count]
-        return list(zip(*(side.tensor_split(-(-count // self.settings.batch_size)) for side in sides), strict=True))
-
-    def step(self, batch: Any) -> Tensor:
-        features, labels = self.data.gather(torch.cat(batch))
-        labelled, pseudo = cross_entropy(self.backbone(features), labels, reduction="none").chunk(2)
-        return labelled.mean() + self.pseudo_weight * pseudo.mean()
-
-
-@dataclass(kw_only=True)
-class Morph(Active):
-    """Each month, fine-tune on pseudo-labels from `select` beside the labelled rows, with no check on the result.
-
-    With `labels_per_month`, active learning comes first, and the rows left over are pseudo-labelled
-    (Figure 9). With `alternate` the two take turns (Figure 8). An earlier month's pseudo-labels are not
-    kept. `conf/method/morph_paper.yaml` describes each field.
+    They compare it with the anchor: the model as it was when it last learnt from real labels. Comparing
+    with the month before would let small harms add up. `conf/method/morph.yaml` describes each field.
     """
 
-    needs, detects = "network", True
+    malware_threshold: Share = 0.9
+    paired_rows: Count | None = 4096
+    held_back: Annotated[float, Range(0, 0.5)] = 0.1
+    most_false_positives: Share = 0.01
+    most_false_negatives: Share = 0.05
+    regained: Share = 0.5
+    overshoot: Annotated[float, Range(1)] = 1.5
+    most_moved: NonNegative = 0.25
+    halvings: Annotated[int, Range(0, 20)] = 2
 
-    malware_threshold: float
-    benign_threshold: float
-    cap: int | None
-    pseudo_weight: float
-    pseudo_lr: float
-    pseudo_epochs: int
-    paired_rows: int | None
-    alternate: bool
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_number("method.malware_threshold", self.malware_threshold, 0, 1)
-        check_number("method.benign_threshold", self.benign_threshold, 0, 1)
-        for key, limit in [("method.cap", self.cap), ("method.paired_rows", self.paired_rows)]:
-            if limit is not None:
-                check_whole(key, limit, 1)
-        check_number("method.pseudo_weight", self.pseudo_weight, 0)
-        check_number("method.pseudo_lr", self.pseudo_lr, 0)
-        check_whole("method.pseudo_epochs", self.pseudo_epochs, 1)
-        check_choice("method.alternate", self.alternate, [True, False])
-
-    def adapt(self, month: Month, chances: np.ndarray) -> Update:
-        if month.labels_left and not (self.alternate and month.number % 2):
-            super().adapt(month, chances)
-            if self.alternate:
-                return Update()
-        return self.self_train(month, self.odds(month.features))
-
-    def odds(self, features: np.ndarray) -> np.ndarray:
-        """Each row's log-odds of malware."""
-        return np.asarray(self.model.outputs(features).diff().ravel().cpu().numpy())
+    def begin(self, rng: np.random.Generator) -> None:
+        """Hold rows back from pseudo-label updates, each with its duplicates."""
+        first, vector = distinct(self.initial.features)
+        held = rng.permutation(len(first))[: min(_MOST_HELD_BACK, int(self.held_back * len(first)))]
+        self.memory |= {"held": first[held], "replayable": np.flatnonzero(~np.isin(vector, held))}
+        self.memory["shares"] = np.zeros(0)
+        self._set_anchor()
 
     def replayable(self) -> np.ndarray:
-        """The initial rows that pseudo-labelled ones may be paired with."""
-        return np.arange(len(self.initial))
+        return self.memory["replayable"]
+
+    def learn(self, rng: np.random.Generator) -> None:
+        super().learn(rng)
+        self._set_anchor()
 
     def self_train(self, month: Month, odds: np.ndarray) -> Update:
-        """Fine-tune on pseudo-labels for the rows that the oracle has not labelled."""
-        unknown, rng = np.flatnonzero(~month.asked), month.rng
-        sides = select(odds[unknown], self.malware_threshold, self.benign_threshold, self.cap, rng)
-        if not len(sides[0]):
-            return Update(note="no rows of both kinds pass the thresholds")
-        replayed = rng.permutation(self.replayable())[: self.paired_rows]
-        labelled = len(replayed) + len(self.bought)
-        used = rng.permutation(2 * len(sides[0]))[: labelled * self.pseudo_epochs]
-        labels = (used >= len(sides[0])).astype(np.int64)
-        pseudo = Labelled(month.features[unknown[np.concatenate(sides)[used]]], labels, labels)
-        rows = self.initial[replayed] + (self.bought + pseudo)
-        del pseudo  # Up to half a gigabyte at EMBER's size.
-        paired = partial(Paired, labelled=labelled, pseudo_weight=self.pseudo_weight)
-        self.model.train(rows, rng, self.pseudo_lr, self.pseudo_epochs, paired)
-        return Update(len(used))
+        before = self.arrays
+        self.arrays = anchor = {name: self.memory[f"anchor/{name}"] for name in before}
+        anchored = (self.odds(month.features) > 0).mean()
+        allowed, flagged = self._allowance(anchored), odds > 0
+        if flagged.mean() > anchored + self.overshoot * allowed:
+            self.arrays = _between(anchor, before, 1 / 2)
+            return Update(note=f"earlier updates halved: {_too_many(flagged, anchored, allowed)}")
+        self.arrays = before
+        update = super().self_train(month, odds)
+        if not update.pseudo_labels or not (harm := self._harm(flagged, self.odds(month.features), anchored, allowed)):
+            return update
+        whole = self.arrays
+        for part in (2**halving for halving in range(1, self.halvings + 1)):
+            self.arrays = _between(before, whole, 1 / part)
+            if not self._harm(flagged, self.odds(month.features), anchored, allowed):
+                return Update(update.pseudo_labels, f"cut to 1/{part}: in full {harm}")
+        self.arrays = before
+        return Update(note=f"undone: {harm}")
+
+    def _allowance(self, anchored: float) -> float:
+        """The share of rows that may be flagged beyond the anchor's share: a part of what the anchor has lost.
+
+        The loss is averaged over the last months, or updates would pile up in those with little malware.
+        """
+        shares = self.memory["shares"] = np.append(self.memory["shares"], anchored)
+        usual = min(self.initial.labels.mean(), _MOST_UNSEEN * shares.max())
+        return float(self.regained * max(0, usual - shares[-_RECENT_MONTHS:].mean()))
+
+    def _harm(self, before: np.ndarray, odds: np.ndarray, anchored: float, allowed: float) -> str:
+        """Why an update must go, or "". `before` is the month's verdicts without it, and `odds` its own."""
+        if not np.isfinite(odds).all():
+            return "training diverged"
+        limits = {"benign": self.most_false_positives, "malware": self.most_false_negatives}
+        for (name, limit), now, then in zip(limits.items(), self._errors(), self.memory["errors"], strict=True):
+            if now > then + limit:
+                return f"it is wrong on {now:.1%} of the held-back {name} rows, and the anchor on {then:.1%}"
+        if (after := odds > 0).mean() > anchored + allowed:
+            return _too_many(after, anchored, allowed)
+        if (moved := (after != before).sum()) > self.most_moved * before.sum():
+            return f"it changes {moved} verdicts in a month with {before.sum()} flagged rows"
+        return ""
+
+    def _errors(self) -> np.ndarray:
+        """The share of held-back benign rows that the model gets wrong, and of malware rows."""
+        held = self.initial[self.memory["held"]]
+        wrong = (self.odds(held.features) > 0) != held.labels
+        return np.bincount(held.labels, wrong, 2) / np.bincount(held.labels, minlength=2).clip(1)
+
+    def _set_anchor(self) -> None:
+        self.memory |= {f"anchor/{name}": array for name, array in self.arrays.items()}
+        self.memory["errors"] = self._errors()
+
+
+def _between(start: Arrays, end: Arrays, part: float) -> Arrays:
+    return {name: np.asarray(first + part * (end[name] - first)) for name, first in start.items()}
+
+
+def _too_many(flagged: np.ndarray, anchored: float, allowed: float) -> str:
+    limit = anchored + allowed
+    return f"it flags {flagged.mean():.1%} of the month, the anchor {anchored:.1%}, and the limit is {limit:.1%}"

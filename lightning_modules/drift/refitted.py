@@ -19,7 +19,7 @@ class Refitted:
     kind: str
     arrays: Arrays
 
-    def chances(self, features: np.ndarray) -> np.ndarray:
+    def probabilities(self, features: np.ndarray) -> np.ndarray:
         return restore(self.kind, self.arrays, self.classes)(features)
 
     def refit(self, rows: Labelled, rng: np.random.Generator) -> None:

@@ -21,7 +21,7 @@ from lightning_modules.drift.static import Arrays, Static, Update
 class Scout(Static):
     """`memory` has the seed, and what `Memory` holds beyond `bought`."""
 
-    needs: ClassVar[str] = "committee"
+    needs = ("committee",)
     detects: ClassVar[bool] = True
     buys_labels: ClassVar[bool] = True
     _scored: tuple[Committee, Review] = field(init=False)
@@ -30,7 +30,7 @@ class Scout(Static):
         names = [name for name in self.model.arrays if name.startswith("memory/")]
         self.memory = {name.removeprefix("memory/"): self.model.arrays.pop(name) for name in names}
 
-    def chances(self, month: Month) -> np.ndarray:
+    def score(self, month: Month) -> np.ndarray:
         self._scored = (model := Committee(self.model.arrays)), (review := Review.of(model, month.features))
         return as_chances(review.odds[review.vector])
 

@@ -1,10 +1,11 @@
 """The model that never changes, and the base class of every monthly method."""
 
-from dataclasses import dataclass, field
-from typing import Any, ClassVar, Protocol
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Literal, Protocol
 
 import numpy as np
 
+from datamodules.constraints import check_fields, configurable
 from datamodules.oracle import Labelled, Month
 
 Arrays = dict[str, np.ndarray]
@@ -16,7 +17,7 @@ class Detector(Protocol):
     kind: str
     arrays: Arrays
 
-    def chances(self, features: np.ndarray) -> np.ndarray:
+    def probabilities(self, features: np.ndarray) -> np.ndarray:
         """Rows x classes probabilities for scaled features."""
 
 
@@ -33,35 +34,49 @@ class Update:
     thresholds: dict[str, float] = field(default_factory=dict)
 
 
-@dataclass(kw_only=True)
+@configurable
 class Static:
     """A method's fields are its settings. It overrides `adapt`, and keeps all its state in the attributes below.
 
     Attributes:
-        needs: The kind of first model that it can adapt, or None for any.
+        relabel: Whether updates take the first model's labels for the initial rows. auto: if its learner `relabels`.
+        needs: The kinds of first model that it can adapt, as a learner `provides` them.
         detects: Whether it needs two classes, of which the second is malware.
         buys_labels: Whether it asks the oracle, and so takes `labels_per_month`.
+        needs_labels: Whether it learns from nothing else.
+        model: The `Detector`.
         initial, bought: The first training rows, and those that the oracle has labelled since.
         memory: Anything else that a resumed run needs.
     """
 
-    needs: ClassVar[str | None] = None
+    relabel: Literal["auto", True, False] = "auto"
+
+    needs: ClassVar[tuple[str, ...]] = ("network", "classical")
     detects: ClassVar[bool] = False
     buys_labels: ClassVar[bool] = False
+    needs_labels: ClassVar[bool] = False
     model: Any = field(init=False)
     initial: Labelled = field(init=False)
     bought: Labelled = field(init=False)
     memory: Arrays = field(init=False, default_factory=dict)
 
     def __post_init__(self) -> None:
-        """Check the settings, before any training."""
+        check_fields(self, "method")
+
+    def start(self, initial: Labelled, seed: int, trusted: np.ndarray | None, learner_relabels: bool = False) -> None:
+        """Take over once `model` is trained. Labels that are `trusted` are never replaced."""
+        if learner_relabels if self.relabel == "auto" else self.relabel:
+            labels = self.model.probabilities(initial.features).argmax(1)
+            initial = replace(initial, labels=labels if trusted is None else np.where(trusted, initial.labels, labels))
+        self.initial, self.bought, self.memory = initial, initial[:0], {}
+        self.begin(np.random.default_rng([seed, 0, 1]))
 
     def begin(self, rng: np.random.Generator) -> None:
         """Runs once, after the first model is trained, and not on resuming."""
 
-    def chances(self, month: Month) -> np.ndarray:
+    def score(self, month: Month) -> np.ndarray:
         """The month's verdicts, as rows x classes probabilities."""
-        return self.model.chances(month.features)
+        return self.model.probabilities(month.features)
 
     def adapt(self, month: Month, chances: np.ndarray) -> Update:
         """Learn from a month that has been scored, with `chances` as the result."""

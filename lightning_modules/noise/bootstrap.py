@@ -3,8 +3,8 @@
 from torch import Tensor
 from torch.nn.functional import nll_loss
 
-from datamodules.errors import check_choice, check_number
-from lightning_modules.base import Method, Task
+from datamodules.constraints import Share, configurable
+from lightning_modules.base import Method
 
 
 def bootstrap_loss(logits: Tensor, given: Tensor, prediction_weight: float, hard: bool) -> Tensor:
@@ -15,19 +15,17 @@ def bootstrap_loss(logits: Tensor, given: Tensor, prediction_weight: float, hard
     return (1 - prediction_weight) * nll_loss(log_p, given, reduction="none") + prediction_weight * own
 
 
+@configurable
 class Bootstrap(Method):
     """Trains on a blend of the given label and the network's own prediction.
 
     MORSE does not say which variant it ran. The default is the soft one.
     """
 
-    relabels = True
+    prediction_weight: Share = 0.25
+    hard: bool = False
 
-    def __init__(self, task: Task, prediction_weight: float, hard: bool) -> None:
-        super().__init__(task)
-        check_number("method.prediction_weight", prediction_weight, 0, 1)
-        check_choice("method.hard", hard, [True, False])
-        self.prediction_weight, self.hard = prediction_weight, hard
+    relabels = True
 
     def loss(self, logits: Tensor, given: Tensor, rows: Tensor) -> Tensor:
         return bootstrap_loss(logits, given, self.prediction_weight, self.hard)

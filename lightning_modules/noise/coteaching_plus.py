@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from datamodules.errors import check_number, check_whole
-from lightning_modules.base import Method, Task
+from datamodules.constraints import Share, Whole, configurable
+from lightning_modules.base import Method
 
 
 def forget_rate_at(epoch: int, final: float) -> float:
@@ -22,6 +22,7 @@ def keep_smallest(losses: Tensor, candidates: Tensor, forget_rate: float) -> Ten
     return torch.where(count > 0, ranks < count, candidates) | ~candidates.any()
 
 
+@configurable
 class CoteachingPlus(Method):
     """Two networks. Among the rows on which they disagree, each learns from the other's small-loss ones.
 
@@ -30,14 +31,14 @@ class CoteachingPlus(Method):
     a batch with no disagreement is always used whole.
     """
 
+    forget_rate: Share = 0.2
+    warm_up_epochs: Whole = 0
+
     relabels = True
 
-    def __init__(self, task: Task, forget_rate: float, warm_up_epochs: int) -> None:
-        super().__init__(task)
-        check_number("method.forget_rate", forget_rate, 0, 1)
-        check_whole("method.warm_up_epochs", warm_up_epochs, 0)
-        self.forget_rate, self.warm_up_epochs = forget_rate, warm_up_epochs
-        self.peer = task.new_backbone()
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.peer = self.task.new_backbone()
 
     def step(self, batch: Tensor) -> Tensor:
         features, given = self.data.gather(batch)

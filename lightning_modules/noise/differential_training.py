@@ -14,7 +14,8 @@ from sklearn.svm import OneClassSVM
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from datamodules.errors import InputError, check_number, check_whole
+from datamodules.constraints import Count, Share, configurable
+from datamodules.errors import InputError
 from datamodules.training_rows import TrainingRows
 from lightning_modules.backbones.scoring import score
 from lightning_modules.base import Method, Task
@@ -51,10 +52,11 @@ class _Watcher(Method):
         self.logits: list[Tensor] = []
 
     def after_epoch(self) -> None:
-        if self.current_epoch >= self.epochs - self.records:
+        if self.current_epoch >= self.max_epochs - self.records:
             self.logits.append(score(self.backbone, self.watched).cpu())
 
 
+@configurable
 class DifferentialTraining(Relabelling):
     """Flips binary labels whose losses look odd under one network trained on all rows and one on a subset.
 
@@ -64,37 +66,34 @@ class DifferentialTraining(Relabelling):
     has 13) are this project's choices.
     """
 
-    def __init__(self, task: Task, subset_share: float, round_epochs: int, flip_chance: float, rounds: int) -> None:
-        super().__init__(task)
+    subset_share: Share = 0.1
+    round_epochs: Count = 20
+    flip_chance: Share = 0.5
+    rounds: Count = 30
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
         if self.data.class_count != 2 or len(self.data) < _FEWEST_ROWS:
             raise InputError(
                 f"method=differential_training flips binary labels: it needs 2 classes and {_FEWEST_ROWS} rows, "
                 f"and the data has {self.data.class_count} and {len(self.data)}."
             )
-        check_number("method.subset_share", subset_share, 0, 1)
-        check_whole("method.round_epochs", round_epochs, 1)
-        check_number("method.flip_chance", flip_chance, 0, 1)
-        check_whole("method.rounds", rounds, 1)
-        self.subset_size = max(_FEWEST_ROWS, int(subset_share * len(self.data)))
-        self.flip_chance, self.rounds = flip_chance, rounds
-        self.throwaway = replace(task, epochs=min(round_epochs, task.epochs))
 
     def clean(self, fit: Callable[[Method], None]) -> Tensor:
         rng, labels, rates = np.random.default_rng([self.seed, 2]), self.data.labels.clone(), []
+        task = replace(self.task, max_epochs=min(self.round_epochs, self.max_epochs), settings=self.shared_settings())
 
         def history(trained: Tensor, watched: Tensor, records: int) -> Tensor:
             """Watched rows x classes x epochs."""
-            data = TrainingRows(self.data.features[trained].numpy(), labels[trained].numpy(), 2)
-            torch.manual_seed(seed := int(rng.integers(2**31)))
-            fit(
-                watcher := _Watcher(replace(self.throwaway, data=data, seed=seed), self.data.features[watched], records)
-            )
+            data = TrainingRows(self.data.features[trained], labels[trained], 2)
+            own = replace(task, data=data, seed=int(rng.integers(2**31)))
+            fit(watcher := _Watcher(own, self.data.features[watched], records))
             return torch.stack(watcher.logits, 2)
 
         for number in range(self.rounds):
             order = torch.from_numpy(rng.permutation(len(labels)))
-            subset, folds = order[: self.subset_size], order.tensor_split(_FOLDS)
-            logits = torch.cat([history(rows, subset, self.throwaway.epochs) for rows in (order, subset)], 2)
+            subset, folds = order[: max(_FEWEST_ROWS, int(self.subset_share * len(order)))], order.tensor_split(_FOLDS)
+            logits = torch.cat([history(rows, subset, task.max_epochs) for rows in (order, subset)], 2)
             losses = cross_entropy(logits, labels[subset, None].expand(-1, logits.shape[2]), reduction="none")
             held_out = [history(order[~torch.isin(order, fold)], fold, 1) for fold in folds]
             rates.append(float((torch.cat(held_out).argmax(1)[:, 0] != labels[order]).float().mean()))

@@ -2,10 +2,11 @@
 
 from torch import Tensor
 
-from datamodules.errors import check_number
-from lightning_modules.base import Method, Task
+from datamodules.constraints import NonNegative, Share, configurable
+from lightning_modules.base import Method
 
 
+@configurable
 class ELR(Method):
     """CE + strength x ln(1 - <t, p>), where a row's target t is a running mean of its predictions.
 
@@ -13,14 +14,14 @@ class ELR(Method):
     The loss can be negative.
     """
 
-    relabels = True
-    targets: Tensor
+    strength: NonNegative = 1.0
+    momentum: Share = 0.7
 
-    def __init__(self, task: Task, strength: float, momentum: float) -> None:
-        super().__init__(task)
-        check_number("method.strength", strength, 0)
-        check_number("method.momentum", momentum, 0, 1)
-        self.strength, self.momentum = strength, momentum
+    relabels = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.targets: Tensor
         self.register_row_state("targets", self.data.class_count)
 
     def loss(self, logits: Tensor, given: Tensor, rows: Tensor) -> Tensor:

@@ -3,8 +3,8 @@
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from datamodules.errors import check_number
-from lightning_modules.base import Method, Task
+from datamodules.constraints import Share, configurable
+from lightning_modules.base import Method
 
 
 def gce_loss(logits: Tensor, given: Tensor, q: float) -> Tensor:
@@ -13,15 +13,13 @@ def gce_loss(logits: Tensor, given: Tensor, q: float) -> Tensor:
     return -(-q * losses).expm1() / q if q else losses
 
 
+@configurable
 class GCE(Method):
     """A loss between cross-entropy (q = 0) and absolute error (q = 1). The paper's truncation is not used."""
 
-    relabels = True
+    q: Share = 0.1
 
-    def __init__(self, task: Task, q: float) -> None:
-        super().__init__(task)
-        check_number("method.q", q, 0, 1)
-        self.q = q
+    relabels = True
 
     def loss(self, logits: Tensor, given: Tensor, rows: Tensor) -> Tensor:
         return gce_loss(logits, given, self.q)

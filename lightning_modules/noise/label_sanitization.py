@@ -5,8 +5,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from datamodules.errors import check_number, check_whole
-from lightning_modules.base import Method, Task
+from datamodules.constraints import Count, Share, configurable
+from lightning_modules.base import Method
 from lightning_modules.relabelling import Relabelling
 
 _BLOCK = 2048
@@ -40,18 +40,16 @@ def vote(labels: Tensor, neighbours: Tensor, agreement: float) -> Tensor:
     return torch.where(wins[:, 0], theirs.gather(1, place)[:, 0], labels)
 
 
+@configurable
 class LabelSanitization(Relabelling):
     """Repeats a vote among nearest neighbours until no label changes, or `passes` times, as it can oscillate.
 
     It erases classes much smaller than `neighbours`. Time grows with the square of the rows.
     """
 
-    def __init__(self, task: Task, neighbours: int, agreement: float, passes: int) -> None:
-        super().__init__(task)
-        check_whole("method.neighbours", neighbours, 1)
-        check_number("method.agreement", agreement, 0, 1)
-        check_whole("method.passes", passes, 1)
-        self.neighbours, self.agreement, self.passes = neighbours, agreement, passes
+    neighbours: Count = 10
+    agreement: Share = 0.5
+    passes: Count = 10
 
     def clean(self, fit: Callable[[Method], None]) -> Tensor:
         labels, neighbours = self.data.labels, nearest(self.data.features, self.neighbours)

@@ -1,11 +1,13 @@
 """LIO: Zhang, Niu and Sugiyama, "Learning Noise Transition Matrix ... via Total Variation Regularization" (2021)."""
 
+from typing import Literal
+
 import torch
 from torch import Tensor, nn
 from torch.distributions import Dirichlet
 
-from datamodules.errors import check_choice, check_number
-from lightning_modules.base import Method, Task
+from datamodules.constraints import NonNegative, configurable
+from lightning_modules.base import Method
 from lightning_modules.transitions import channel_loss, pair_counts
 
 _RAMP_STEPS = 400
@@ -27,6 +29,7 @@ def ramp(step: int, steps: int) -> float:
     return min(step / peak, (steps - step) / (steps - peak))
 
 
+@configurable
 class LIO(Method):
     """-ln (p T)_y minus `gamma` times the total variation between random pairs of predictions.
 
@@ -34,24 +37,24 @@ class LIO(Method):
     against given labels. With gradient, T is a softmax of parameters with their own learning rate.
     """
 
-    relabels = True
-    concentrations: Tensor
+    estimator: Literal["dirichlet", "gradient"] = "dirichlet"
+    gamma: NonNegative = 0.1
+    concentration: NonNegative = 10.0
+    transition_lr: NonNegative = 5e-3
 
-    def __init__(self, task: Task, estimator: str, gamma: float, concentration: float, transition_lr: float) -> None:
-        super().__init__(task)
-        check_choice("method.estimator", estimator, ["dirichlet", "gradient"])
-        check_number("method.gamma", gamma, 0)
-        check_number("method.concentration", concentration, 0)
-        check_number("method.transition_lr", transition_lr, 0)
-        self.estimator, self.gamma, self.transition_lr = estimator, gamma, transition_lr
+    relabels = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
         same = torch.eye(self.data.class_count)
-        if estimator == "dirichlet":
-            self.register_buffer("concentrations", concentration * same)
+        if self.estimator == "dirichlet":
+            self.concentrations = nn.Buffer(self.concentration * same)
         else:
             self.transition = nn.Parameter((0.5 * same + 0.5 * (1 - same) / (len(same) - 1)).log())
 
     def on_train_batch_start(self, batch: int, batch_idx: int) -> None:
-        self.trainer.optimizers[0].param_groups[1]["lr"] = self.transition_lr * ramp(*self.steps_taken())
+        if self.owns_schedule:
+            self.trainer.optimizers[0].param_groups[1]["lr"] = self.transition_lr * ramp(*self.steps_taken())
 
     def loss(self, logits: Tensor, given: Tensor, rows: Tensor) -> Tensor:
         p = logits.softmax(1)

@@ -1,11 +1,11 @@
 """Label correction by likelihood-ratio test: Zheng et al., "Error-Bounded Correction of Noisy Labels" (2020)."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import nll_loss
 
-from datamodules.errors import check_whole
-from lightning_modules.base import Method, Task
+from datamodules.constraints import Count, Whole, configurable
+from lightning_modules.base import Method
 
 
 def correct(recent: Tensor, labels: Tensor, rounds: int) -> Tensor:
@@ -19,6 +19,7 @@ def anchored_loss(log_p: Tensor, anchors: Tensor) -> Tensor:
     return (0.9 - 1e-4) * nll_loss(log_p, anchors, reduction="none") - 1e-4 * log_p.sum(1)
 
 
+@configurable
 class LRT(Method):
     """Cross-entropy on labels that are corrected after each epoch from `correct_from` on.
 
@@ -27,20 +28,17 @@ class LRT(Method):
     authors' code computes; their paper describes earlier predictions instead.
     """
 
-    relabels = True
-    recent: Tensor
-    labels: Tensor
-    anchors: Tensor
+    correct_from: Whole = 10
+    anchor_from: Whole = 5
+    window: Count = 10
 
-    def __init__(self, task: Task, correct_from: int, anchor_from: int, window: int) -> None:
-        super().__init__(task)
-        check_whole("method.correct_from", correct_from, 0)
-        check_whole("method.anchor_from", anchor_from, 0)
-        check_whole("method.window", window, 1)
-        self.correct_from, self.anchor_from, self.window = correct_from, anchor_from, window
-        self.register_row_state("recent", window, self.data.class_count)
-        self.register_buffer("labels", self.data.labels.clone())
-        self.register_buffer("anchors", self.data.labels.clone())
+    relabels = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.recent: Tensor
+        self.register_row_state("recent", self.window, self.data.class_count)
+        self.labels, self.anchors = nn.Buffer(self.data.labels.clone()), nn.Buffer(self.data.labels.clone())
 
     def loss(self, logits: Tensor, given: Tensor, rows: Tensor) -> Tensor:
         log_p = logits.log_softmax(1)

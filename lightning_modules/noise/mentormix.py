@@ -1,13 +1,15 @@
 """MentorMix: Jiang et al., "Beyond Synthetic Noise: Deep Learning on Controlled Noisy Labels" (2020)."""
 
+from typing import Annotated
+
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.distributions import Beta
 from torch.nn.functional import cross_entropy, one_hot
 
-from datamodules.errors import check_choice, check_number
+from datamodules.constraints import Range, Share, configurable
 from lightning_modules.backbones.scoring import score
-from lightning_modules.base import Method, Task
+from lightning_modules.base import Method
 
 
 def draw_mixture(trusted: Tensor, alpha: float) -> tuple[Tensor, Tensor]:
@@ -18,6 +20,7 @@ def draw_mixture(trusted: Tensor, alpha: float) -> tuple[Tensor, Tensor]:
     return partners, torch.where(trusted, larger, 1 - larger)
 
 
+@configurable
 class MentorMix(Method):
     """Mixup that leans towards rows whose loss is under a running percentile.
 
@@ -25,17 +28,16 @@ class MentorMix(Method):
     trusted in the first `burn_in` of the steps. `second_weighting` also drops mixed rows with a large loss.
     """
 
-    relabels = True
-    limits: Tensor
+    percentile: Share = 0.8
+    alpha: Annotated[float, Range(1e-3)] = 2.0
+    burn_in: Share = 0.09
+    second_weighting: bool = False
 
-    def __init__(self, task: Task, percentile: float, alpha: float, burn_in: float, second_weighting: bool) -> None:
-        super().__init__(task)
-        check_number("method.percentile", percentile, 0, 1)
-        check_number("method.alpha", alpha, 1e-3)
-        check_number("method.burn_in", burn_in, 0, 1)
-        check_choice("method.second_weighting", second_weighting, [True, False])
-        self.percentile, self.alpha, self.burn_in, self.second_weighting = percentile, alpha, burn_in, second_weighting
-        self.register_buffer("limits", torch.zeros(2))
+    relabels = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.limits = nn.Buffer(torch.zeros(2))
 
     def trust(self, losses: Tensor, stage: int) -> Tensor:
         """Move the limit of this stage, 0 or 1, halfway to the batch's percentile, and flag the rows under it."""

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, one_hot
 
-from datamodules.errors import check_choice, check_number, check_whole
+from datamodules.constraints import Count, NonNegative, Share, Whole, configurable
 from lightning_modules.augment import Marginals
-from lightning_modules.base import Method, Task
+from lightning_modules.base import Method
 from lightning_modules.selection import smallest_per_class
 
 
@@ -42,6 +42,7 @@ def cycle(rows: Tensor, steps: int, size: int) -> Tensor:
     return rows[torch.cat(passes)[: steps * size]].view(steps, size)
 
 
+@configurable
 class Morse(Method):
     """Algorithm 2: FixMatch, with each class's small-loss rows as the labelled set.
 
@@ -59,43 +60,21 @@ class Morse(Method):
     (there, the best on test rows).
     """
 
-    relabels = True
-    pseudo_weight: Tensor
+    reweight: bool = True
+    warm_up_epochs: Whole = 10
+    kept_share: Share = 0.15
+    doubted_ratio: Count = 6
+    doubted_weight: NonNegative = 1.0
+    weak_share: Share = 0.1
+    strong_share: Share = 0.2
+    augmentation: Literal["marginal", "class"] = "marginal"
+    temperature: NonNegative = 0.5
+    given_share: Share = 0.05
+    threshold: Share = 0.4
+    count_threshold: Share = 0.95
+    count_rows: Literal["all", "doubted"] = "all"
 
-    def __init__(
-        self,
-        task: Task,
-        warm_up_epochs: int,
-        kept_share: float,
-        doubted_ratio: int,
-        doubted_weight: float,
-        weak_share: float,
-        strong_share: float,
-        augmentation: str,
-        temperature: float,
-        given_share: float,
-        threshold: float,
-        count_threshold: float,
-        count_rows: str,
-    ) -> None:
-        super().__init__(task)
-        check_whole("method.warm_up_epochs", warm_up_epochs, 0)
-        check_whole("method.doubted_ratio", doubted_ratio, 1)
-        check_number("method.doubted_weight", doubted_weight, 0)
-        check_number("method.temperature", temperature, 0)
-        check_choice("method.augmentation", augmentation, ["marginal", "class"])
-        check_choice("method.count_rows", count_rows, ["all", "doubted"])
-        check_number("method.kept_share", kept_share, 0, 1)
-        check_number("method.weak_share", weak_share, 0, 1)
-        check_number("method.strong_share", strong_share, 0, 1)
-        check_number("method.given_share", given_share, 0, 1)
-        check_number("method.threshold", threshold, 0, 1)
-        check_number("method.count_threshold", count_threshold, 0, 1)
-        self.warm_up_epochs, self.kept_share = warm_up_epochs, kept_share
-        self.doubted_ratio, self.doubted_weight = doubted_ratio, doubted_weight
-        self.weak_share, self.strong_share, self.augmentation = weak_share, strong_share, augmentation
-        self.temperature, self.given_share, self.threshold = temperature, given_share, threshold
-        self.count_threshold, self.count_rows = count_threshold, count_rows
+    relabels = True
 
     @cached_property
     def marginals(self) -> Marginals:
@@ -116,7 +95,7 @@ class Morse(Method):
         self.class_weight = self.weights_for(given, kept)
         self.pseudo_weight = self.weights_for(predicted, counted if self.count_rows == "all" else counted & ~kept)
 
-        size, doubted_size = self.settings.batch_size, self.settings.batch_size * self.doubted_ratio
+        size, doubted_size = self.batch_size, self.batch_size * self.doubted_ratio
         steps = max(1, len(rows) // (size + doubted_size))
         return list(zip(cycle(rows[kept], steps, size), cycle(rows[~kept], steps, doubted_size), strict=True))
 

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from datamodules.errors import check_whole
-from lightning_modules.base import Method, Task
+from datamodules.constraints import Count, configurable
+from lightning_modules.base import Method
 from lightning_modules.transitions import channel_loss, pair_counts
 
 
@@ -18,19 +18,20 @@ def confusion_logits(predicted: Tensor, given: Tensor, classes: int) -> Tensor:
     return (counts / counts.sum(1, keepdim=True) + 1e-8).log()
 
 
+@configurable
 class NoiseAdaptation(Method):
     """Cross-entropy for `warm_up_epochs`, then -ln (p T)_y with T learnt from the warm-up's confusion matrix on.
 
     Prediction uses p alone, and T is never inverted. The authors end the warm-up by early stopping.
     """
 
+    warm_up_epochs: Count = 10
+
     relabels = True
     idle_parameters = True
 
-    def __init__(self, task: Task, warm_up_epochs: int) -> None:
-        super().__init__(task)
-        check_whole("method.warm_up_epochs", warm_up_epochs, 1)
-        self.warm_up_epochs = warm_up_epochs
+    def __post_init__(self) -> None:
+        super().__post_init__()
         self.transition = nn.Parameter(torch.zeros(self.data.class_count, self.data.class_count))
 
     def batches(self) -> Sequence[Any]:

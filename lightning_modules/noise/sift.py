@@ -2,13 +2,13 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Annotated, Any
 
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, one_hot
 
-from datamodules.errors import check_number, check_whole
+from datamodules.constraints import Count, Range, Share, Whole, configurable
 from lightning_modules.backbones.mlp import MLP
 from lightning_modules.backbones.ridge import NEVER, WithRidge, strangeness
 from lightning_modules.base import Method, Task
@@ -19,42 +19,33 @@ log = logging.getLogger(__name__)
 _STEPS, _CALIBRATED_CELLS, _HELD_OUT, _ENOUGH_BATCHES = 6, 2**21, 0.1, 32
 
 
+@configurable
 class Sift(Method):
     """Estimate every row's true class, fit a ridge classifier to that, and train the network on it too.
 
     `opinion` is that estimate. `conf/method/sift.yaml` describes each argument.
     """
 
+    rounds: Whole = 4
+    penalty: Annotated[float, Range(0.01)] = 5.0
+    sifting_balance: Share = 0.5
+    final_penalty: Annotated[float, Range(0.01)] = 30.0
+    balance: Share = 1.0
+    epoch_share: Share = 0.15
+    batch_growth: Count = 8
+
     relabels = True
     estimates_noise = True
 
-    def __init__(
-        self,
-        task: Task,
-        rounds: int,
-        penalty: float,
-        sifting_balance: float,
-        final_penalty: float,
-        balance: float,
-        epoch_share: float,
-        batch_growth: int,
-    ) -> None:
-        super().__init__(task)
-        check_whole("method.rounds", rounds, 0)
-        check_whole("method.batch_growth", batch_growth, 1)
-        for key, value in [("penalty", penalty), ("final_penalty", final_penalty)]:
-            check_number(f"method.{key}", value, 0.01)
-        for key, value in [("sifting_balance", sifting_balance), ("balance", balance), ("epoch_share", epoch_share)]:
-            check_number(f"method.{key}", value, 0, 1)
-        self.rounds, self.penalty, self.sifting_balance = rounds, penalty, sifting_balance
-        self.final_penalty, self.balance, self.epoch_share = final_penalty, balance, epoch_share
-        self.batch_growth = batch_growth if isinstance(self.backbone, MLP) else 1  # The others would need much memory.
+    def __post_init__(self) -> None:
+        super().__post_init__()
         width, is_raw = self.data.features.shape[1], self.data.features.dtype == torch.int16
         self.backbone: WithRidge = WithRidge(self.backbone, width, self.data.class_count, is_raw)
         self._row_state.clear()  # No step changes `opinion`.
 
-    def saved_spec(self, backbone: dict[str, Any]) -> dict[str, Any]:
-        return backbone | {"ridge": "raw" if self.backbone.embedding.is_raw else "features"}
+    @classmethod
+    def saved_spec(cls, task: Task) -> dict[str, Any]:
+        return {**task.backbone, "ridge": "raw" if task.data.features.dtype == torch.int16 else "features"}
 
     @torch.no_grad()
     def before_training(self, fit: Callable[[Method], None]) -> None:
@@ -88,18 +79,14 @@ class Sift(Method):
         levels = torch.linspace(0, float(shares[-1]) * (1 + 1 / len(held)), len(model.usual))
         model.usual = torch.cat([found, found.new_tensor([NEVER])])[torch.searchsorted(shares, levels)]
 
-    def on_train_start(self) -> None:
-        for buffer in [self.opinion, *self.backbone.buffers()]:
-            buffer.copy_(self.replicas.of_first(buffer))
-
     def batches(self) -> Sequence[Any]:
         """A sample in which the classes are balanced, as rare rows would be too seldom seen for weights to do it."""
         self.class_weight = class_balance(self.opinion, self.balance)
-        count = max(self.settings.batch_size, int(self.epoch_share * len(self.data)))
+        count = max(self.batch_size, int(self.epoch_share * len(self.data)))
         shares = (self.opinion @ self.class_weight).double().cumsum(0)
         draws = torch.rand(count, dtype=torch.float64, device=self.device) * shares[-1]
-        size = self.settings.batch_size
-        grown = min(max(size, -(-count // _ENOUGH_BATCHES)), self.batch_growth * size)
+        growth = self.batch_growth if isinstance(self.backbone.network, MLP) else 1  # Others would need much memory.
+        grown = min(max(self.batch_size, -(-count // _ENOUGH_BATCHES)), growth * self.batch_size)
         return self.in_batches(torch.searchsorted(shares, draws).clamp(max=len(shares) - 1), grown)
 
     def step(self, batch: Any) -> Tensor:

@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import one_hot
 
-from datamodules.errors import check_number, check_whole
+from datamodules.constraints import Count, Share, Whole, configurable
 from lightning_modules.base import Method, Task
 
 
@@ -28,9 +28,10 @@ class _Recording(Method):
     def after_epoch(self) -> None:
         chances = self.score_rows().softmax(1).cpu()
         self.votes += one_hot(chances.argmax(1), self.data.class_count)
-        self.chances += chances / self.epochs
+        self.chances += chances / self.max_epochs
 
 
+@configurable
 class Slb(Method):
     """A throwaway network calls a row clean if it predicts the given label after each of `split_epochs` epochs.
 
@@ -40,32 +41,27 @@ class Slb(Method):
     Departure: while fewer than two rows are admitted, all are, with their given labels.
     """
 
-    relabels = True
-    running: Tensor
-    fallback: Tensor
-    admitted: Tensor
+    reweight: bool = True
+    reweight_from: Whole = 0
+    split_epochs: Count = 5
+    revise_from: Whole = 3
+    new_share: Share = 0.95
 
-    def __init__(self, task: Task, split_epochs: int, revise_from: int, new_share: float) -> None:
-        super().__init__(task)
-        check_whole("method.split_epochs", split_epochs, 1)
-        check_whole("method.revise_from", revise_from, 0)
-        check_number("method.new_share", new_share, 0, 1)
-        self.first = replace(task, epochs=split_epochs, settings=replace(task.settings, reweight=False))
-        self.revise_from, self.new_share = revise_from, new_share
-        self.register_buffer("running", torch.zeros_like(self.opinion))
-        for name in ("fallback", "admitted"):
-            self.register_buffer(name, self.data.labels.clone())
+    relabels = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.running: Tensor = nn.Buffer(torch.zeros_like(self.opinion))
+        self.fallback: Tensor = nn.Buffer(self.data.labels.clone())
+        self.admitted: Tensor = nn.Buffer(self.data.labels.clone())
 
     def before_training(self, fit: Callable[[Method], None]) -> None:
-        fit(recording := _Recording(self.first))
+        settings = self.shared_settings() | {"reweight": False}
+        fit(recording := _Recording(replace(self.task, max_epochs=self.split_epochs, reseeds=False, settings=settings)))
         given = self.data.labels.cpu()
-        clean = recording.votes.gather(1, given[:, None]).ravel() == recording.epochs
+        clean = recording.votes.gather(1, given[:, None]).ravel() == recording.max_epochs
         self.running, self.fallback = recording.chances, recording.votes.argmax(1)
         self.admitted = torch.where(clean, given, -1)
-
-    def on_train_start(self) -> None:
-        for name in ("running", "fallback", "admitted"):
-            setattr(self, name, self.replicas.of_first(self.get_buffer(name)))
 
     def batches(self) -> Sequence[Any]:
         if (self.admitted >= 0).sum() < 2:

@@ -17,7 +17,15 @@ from datamodules.outputs import RECORDS
 
 # Settings that change no result, or only repeat others.
 _IGNORED = (
-    *("recipe.", "callbacks.", "data.reader.", "trainer.enable_progress_bar"),
+    *(
+        "recipe.",
+        "callbacks.checkpoint.",
+        "callbacks.curves.",
+        "logger.",
+        "optimized_metric",
+        "data.reader.",
+        "trainer.enable_progress_bar",
+    ),
     *("ckpt_path", "cache_dir", "working_dir", "rows_checksums."),
 )
 

@@ -4,7 +4,6 @@ import numpy as np
 import torch
 from support import method_on
 
-from lightning_modules.base import Task
 from lightning_modules.drift.adapt import Expanded, pseudo_labels
 
 
@@ -16,10 +15,10 @@ def test_thresholds_move_towards_each_sides_mean():
 
 def test_a_copy_comes_from_its_class_and_is_kept_only_if_predicted_so():
     base = method_on(np.arange(60) % 2, "method=vanilla")
-    expanded = partial(Expanded, Task(base.data, lambda: base.backbone, base.settings, 1, 0), 1.0, 0.2)
+    expanded = partial(Expanded, base.task, mask_share=1.0)
     method = expanded(filtered=True)
     copies = method.marginals.made((method.draws[0], 1.0))
     assert torch.isin(copies[::2], base.data.features[::2]).all()
-    agreed = base.backbone.eval()(copies).argmax(1) == base.data.labels
+    agreed = method.backbone.eval()(copies).argmax(1) == base.data.labels
     assert method.copied.tolist() == agreed.nonzero().ravel().tolist() != expanded(filtered=False).copied.tolist()
     assert [sum(map(len, kind)) for kind in zip(*method.batches(), strict=True)] == [60, agreed.sum(), 60]

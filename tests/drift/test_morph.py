@@ -1,13 +1,12 @@
 import numpy as np
 import pytest
 import torch
-from support import config, read_csv, train
+from support import method_on, read_csv, train
 
 from datamodules.oracle import Labelled
-from lightning_modules.drift import morph
-from lightning_modules.drift.guarded_morph import GuardedMorph
-from lightning_modules.drift.morph import Paired, select
-from training.config import resolve
+from lightning_modules.drift import morph_paper
+from lightning_modules.drift.morph import Morph
+from lightning_modules.drift.morph_paper import MorphPaper, select
 
 
 def test_algorithm_1():
@@ -21,8 +20,8 @@ def test_algorithm_1():
 
 
 def test_batches_pair_every_initial_row_with_a_pseudo_labelled_one(tmp_path, months, monkeypatch):
-    plans, batches = [], Paired.batches
-    monkeypatch.setattr(Paired, "batches", lambda self: plans.append(batches(self)) or plans[-1])
+    plans, batches = [], MorphPaper.batches
+    monkeypatch.setattr(MorphPaper, "batches", lambda self: plans.append(batches(self)) or plans[-1])
     train(tmp_path, *months, "method=morph_paper")
     for plan, line in zip(plans, read_csv(tmp_path / "months.csv"), strict=True):
         labelled, pseudo = map(torch.cat, zip(*plan, strict=True))
@@ -39,7 +38,7 @@ def test_with_active_learning(tmp_path, months, alternate, kinds):
 
 
 def test_the_guard_undoes_poisoned_updates_and_says_why(tmp_path, months, monkeypatch):
-    monkeypatch.setattr(morph, "select", lambda odds, *_: (np.argsort(odds)[-20:], np.argsort(odds)[:20]))
+    monkeypatch.setattr(morph_paper, "select", lambda odds, *_: (np.argsort(odds)[-20:], np.argsort(odds)[:20]))
     strong = [*months, "method.pseudo_lr=0.03", "method.pseudo_weight=10"]
     static = train(tmp_path / "static", *months, "method=static")
     assert train(tmp_path, *strong, "method=morph_paper")["months/mean_f1"] < static["months/mean_f1"] - 0.2
@@ -59,8 +58,7 @@ def test_the_guard_undoes_poisoned_updates_and_says_why(tmp_path, months, monkey
 )
 def test_each_check(errors, flagged, reason):
     """The training rows are a fifth malware, and the anchor flags rows 0 to 9 of 100."""
-    options = resolve(config("method=morph"))["method"]
-    guard = GuardedMorph(**{key: value for key, value in options.items() if key not in ("name", "_target_", "relabel")})
+    guard = Morph(method_on([0, 1]).task)
     guard.initial, guard._errors = Labelled(None, np.array([0, 0, 0, 0, 1]), None), lambda: errors
     guard.memory = {"errors": [0.01, 0.1], "shares": np.array([0.2, 0.15, 0.1, 0.05])}
     harm = guard._harm(np.arange(100) < 10, np.isin(range(100), flagged) - 0.5, 0.1, guard._allowance(0.1))

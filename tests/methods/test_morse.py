@@ -59,7 +59,7 @@ def test_a_step_is_algorithm_2(name):
     unaltered = ["method.weak_share=0", "method.strong_share=0", "method.doubted_weight=2"]
     limits = ["method.threshold=0.6", "method.count_threshold=0.5"]
     method = method_on([0] * 60 + [1] * 30 + [2] * 10, f"method={name}", *NO_WARM_UP, *unaltered, *limits)
-    x, y, network, beta = method.data.features, method.data.labels, method.backbone, method.settings.beta
+    x, y, network, beta = method.data.features, method.data.labels, method.backbone, method.beta
     network.head.weight.data *= 3
     confidence, predicted = score(network, x).softmax(1).max(1)
     kept, doubted = method.batches()[0]

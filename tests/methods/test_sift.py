@@ -93,7 +93,7 @@ def test_corrections_are_trusted(tmp_path):
     for changed, message in [
         ((), "corrects nothing"),
         ([filled | {"corrected": "d"}], "no family"),
-        ([filled | {"id": "1E+05"}], "no row has"),
+        ([filled | {"id": "1E+05", "corrected": "c"}], "no row has"),
     ]:
         with pytest.raises(InputError, match=message):
             rerun(*changed)

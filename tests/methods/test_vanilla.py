@@ -10,8 +10,8 @@ def test_an_epoch_has_every_row_once_and_no_tiny_batch():
 
 
 def test_learning_rate_schedule():
-    settings = method_on([0, 1], "method=vanilla", "method.lr_milestones=[30,60]").settings
-    assert [settings.lr_at(epoch) for epoch in (0, 29, 30, 60)] == pytest.approx([1e-3, 1e-3, 3e-4, 9e-5])
+    method = method_on([0, 1], "method=vanilla", "method.lr_milestones=[30,60]")
+    assert [method.lr_at(epoch) for epoch in (0, 29, 30, 60)] == pytest.approx([1e-3, 1e-3, 3e-4, 9e-5])
 
 
 def test_learns_clean_data(tmp_path, npz):

@@ -6,6 +6,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from support import NEURAL, ROOT, config, run_command
 
 from datamodules.training_rows import TrainingRows
+from lightning_modules.base import Task
 from malfit.report.runs import read_sweep
 from training.config import digest, resolve
 from training.neural import build_method
@@ -46,7 +47,8 @@ def test_an_experiment_has_the_jobs_of_its_table(name):
     for settings in jobs:
         if settings["method"]["name"] in NEURAL:
             build_method(
-                settings | {"backbone": {"name": "mlp", "hidden": []}}, TrainingRows(np.eye(10), np.arange(10) % 2, 2)
+                settings | {"backbone": {"name": "mlp", "hidden": []}},
+                Task(TrainingRows(np.eye(10), np.arange(10) % 2, 2)),
             )
 
 

@@ -7,6 +7,7 @@ target: label  # or family, for a source that has both
 true_labels: false  # train on the true labels, where the source has both kinds
 corrections: null  # an edited copy of suspects.csv, or a list of them
 test_share: 0.2  # given: held out when the source has no split
+validation_share: 0.0  # of the training rows, held out with their given labels
 keep_copies_together: true  # identical rows stay on one side of the hold-out and of the folds
 folds: null  # given: cross-validate on all rows, in so many stratified folds
 fold: null  # run only this one, counted from 0

@@ -16,6 +16,8 @@ _ANSWER_WEIGHT, _COPIES_POWER = 3, 0.3
 class FirstCommittee:
     """The first model of `scout`. Its arrays carry the first memory, which `Scout.begin` takes out."""
 
+    provides = "committee"
+
     def fit(
         self, features: np.ndarray, given: np.ndarray, classes: int, seed: int, trusted: np.ndarray | None = None
     ) -> Learned:

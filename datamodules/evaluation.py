@@ -2,56 +2,22 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from datamodules.class_scores import ClassScores
 from datamodules.duplicates import unseen
 from datamodules.splits import Splits
 
 
 @dataclass(frozen=True)
-class ClassScores:
-    """Results by class. A ratio with no rows under it is 0."""
-
-    rows: np.ndarray
-    predictions: np.ndarray
-    hits: np.ndarray
-
-    @classmethod
-    def count(cls, labels: np.ndarray, predicted: np.ndarray, classes: int) -> "ClassScores":
-        return cls(*(np.bincount(part, minlength=classes) for part in (labels, predicted, labels[labels == predicted])))
-
-    @property
-    def recall(self) -> np.ndarray:
-        return np.divide(self.hits, np.maximum(1, self.rows))
-
-    @property
-    def precision(self) -> np.ndarray:
-        return np.divide(self.hits, np.maximum(1, self.predictions))
-
-    @property
-    def f1(self) -> np.ndarray:
-        return np.divide(2 * self.hits, np.maximum(1, self.rows + self.predictions))
-
-    def averages(self, among: np.ndarray) -> dict[str, float]:
-        """Accuracy on the flagged classes' rows, and unweighted means over those classes.
-
-        As in scikit-learn, the means leave out a class that is neither a label nor a prediction.
-        """
-        among = among & (self.rows + self.predictions > 0)
-        if not self.rows[among].any():
-            return {}
-        means = {name: getattr(self, name)[among].mean() for name in ("precision", "recall", "f1")}
-        return {"accuracy": self.hits[among].sum() / self.rows[among].sum(), **means}
-
-
-@dataclass(frozen=True)
 class Evaluation:
-    """A model's answers on the test rows (`chances`) and on the training rows (`opinion`)."""
+    """A model's answers on the test rows (`chances`) and on the training rows (`opinion`, or None)."""
 
     splits: Splits
     chances: np.ndarray
-    opinion: np.ndarray
+    opinion: Any
 
     @cached_property
     def predicted(self) -> np.ndarray:
@@ -70,16 +36,14 @@ class Evaluation:
     def metrics(self) -> dict[str, float]:
         """Fractions by name. A metric with no rows to stand on is left out."""
         splits = self.splits
-        overall = self.by_class.averages(np.ones_like(splits.rare))
-        metrics = {"test/accuracy": overall.pop("accuracy")}
-        metrics |= {f"test/macro_{name}": value for name, value in overall.items()}
+        metrics = self.by_class.summary("test")
         metrics |= {f"test/rare_{name}": value for name, value in self.by_class.averages(splits.rare).items()}
         if (new := unseen(splits.test.features, splits.train.features)).any():
             metrics["test/accuracy_unseen"] = (self.predicted == splits.test.labels)[new].mean()
         metrics["test/unseen_share"] = new.mean()
         if splits.watched is not None and splits.watched.any():
             metrics["test/family_recall"] = (self.predicted == splits.test.labels)[splits.watched].mean()
-        if splits.clean is not None:
+        if splits.clean is not None and self.opinion is not None:
             wrong = splits.clean != splits.train.labels
             metrics["train/noise_rate"] = wrong.mean()
             if wrong.any():
@@ -87,6 +51,13 @@ class Evaluation:
         if splits.space.generated:
             metrics["data/generated"] = 1
         return {name: float(value) for name, value in metrics.items()}
+
+
+def validation_metrics(probabilities: np.ndarray, given: np.ndarray) -> dict[str, float]:
+    """Against the given labels, as a method logs them after each epoch."""
+    loss = -np.log(probabilities[np.arange(len(given)), given].clip(1e-30), dtype=float).mean()
+    counts = ClassScores.count(given, probabilities.argmax(1), probabilities.shape[1])
+    return {"validation/loss": float(loss)} | counts.summary("validation")
 
 
 def suspicion(opinion: np.ndarray, given: np.ndarray) -> np.ndarray:

@@ -1,9 +1,10 @@
 """Choices that depend on the machine: the precision of products."""
 
 import torch
+from pytorch_lightning.plugins import Precision
 from torch import nn
 
-from datamodules.errors import check_choice
+from datamodules.errors import InputError, check_choice
 from lightning_modules.backbones.mlp import Linear
 from lightning_modules.cpu.products import has_bfloat16
 
@@ -22,6 +23,23 @@ def choose_precision(wanted: object, on_cpu: bool) -> str:
     name = _LIGHTNING_NAMES.get(str(wanted), str(wanted))
     check_choice("trainer.precision", name, ["auto", *choices])
     return fastest if name == "auto" else name
+
+
+class CpuPrecision(Precision):
+    """A Trainer's plugin for faster matrix products on a CPU: `Trainer(plugins=[malfit.CpuPrecision()])`.
+
+    `products` is bf16, int16, 32, or auto for the fastest that the CPU has and the method's optimiser can use.
+    """
+
+    def __init__(self, products: str = "auto") -> None:
+        self.is_auto, self.products = products == "auto", choose_precision(products, on_cpu=True)
+
+    def convert_module(self, module: nn.Module) -> nn.Module:
+        if self.products != "bf16" or getattr(module, "keeps_master_weights", True):
+            return set_cpu_precision(module, self.products)
+        if not self.is_auto:
+            raise InputError("This optimiser takes steps too small for bfloat16 weights. Set trainer.precision=32.")
+        return module
 
 
 def set_cpu_precision(network: nn.Module, precision: str) -> nn.Module:

@@ -1,0 +1,68 @@
+from datamodules.classification import ClassificationDataModule
+from datamodules.errors import InputError
+from datamodules.features.vectorize import vectorize_files as vectorize
+from datamodules.months import Calendar
+from datamodules.protocol import Protocol
+from datamodules.sharing.transforming import FeatureTransformer
+from datamodules.temporal import TemporalDataModule
+from lightning_modules.base import Method
+from lightning_modules.drift.adapt import Adapt
+from lightning_modules.drift.hi_enc import HiEnc, HiEncMorph
+from lightning_modules.drift.morph import Morph
+from lightning_modules.drift.morph_paper import MorphPaper
+from lightning_modules.model import Model
+from lightning_modules.noise.bootstrap import Bootstrap
+from lightning_modules.noise.coteaching_plus import CoteachingPlus
+from lightning_modules.noise.differential_training import DifferentialTraining
+from lightning_modules.noise.elr import ELR
+from lightning_modules.noise.gce import GCE
+from lightning_modules.noise.label_sanitization import LabelSanitization
+from lightning_modules.noise.lio import LIO
+from lightning_modules.noise.lrt import LRT
+from lightning_modules.noise.mentormix import MentorMix
+from lightning_modules.noise.morse import Morse
+from lightning_modules.noise.noise_adaptation import NoiseAdaptation
+from lightning_modules.noise.sift import Sift
+from lightning_modules.noise.slb import Slb
+from lightning_modules.noise.vanilla import Vanilla
+from lightning_modules.precision import CpuPrecision
+from lightning_modules.saved_model import load_model as load
+from lightning_modules.task import Task
+from malfit.extracting import extract
+from malfit.predicting import predict
+
+__all__ = [
+    "ELR",
+    "GCE",
+    "LIO",
+    "LRT",
+    "Adapt",
+    "Bootstrap",
+    "Calendar",
+    "ClassificationDataModule",
+    "CoteachingPlus",
+    "CpuPrecision",
+    "DifferentialTraining",
+    "FeatureTransformer",
+    "HiEnc",
+    "HiEncMorph",
+    "InputError",
+    "LabelSanitization",
+    "MentorMix",
+    "Method",
+    "Model",
+    "Morph",
+    "MorphPaper",
+    "Morse",
+    "NoiseAdaptation",
+    "Protocol",
+    "Sift",
+    "Slb",
+    "Task",
+    "TemporalDataModule",
+    "Vanilla",
+    "extract",
+    "load",
+    "predict",
+    "vectorize",
+]
