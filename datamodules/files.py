@@ -56,20 +56,6 @@ def feature_file_kind(path: Path, expects_table: bool = False) -> str:
     return "" if start[:2] == b"MZ" and b"\0" in start else found[1].lower()
 
 
-def first_line(path: Path) -> str:
-    with path.open("rb") as file:
-        return file.readline(2**16).decode(errors="replace")
-
-
-def check_no_labels(out: Path, own_column: str = "") -> None:
-    """Refuse to write over a table with a column of labels, which may be all there is of an analyst's work.
-
-    `own_column` is one that the caller writes itself.
-    """
-    if out.is_file() and re.search("(?i)label|answer", first_line(out).replace(f",{own_column},", ",")):
-        raise InputError(f"{out} exists, and may hold answers. Name a new file.")
-
-
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path for a file or folder, which replaces `path` once the block succeeds."""

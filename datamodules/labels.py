@@ -9,7 +9,6 @@ from decimal import Decimal
 import numpy as np
 
 from datamodules import benign
-from datamodules.errors import InputError, check_choice
 from datamodules.folding import folded
 
 log = logging.getLogger(__name__)
@@ -21,8 +20,6 @@ _NO_LABEL |= {"#null!", "#value!", "#ref!", "#name?", "#div/0!", "#num!"}
 _TRUTH = {"false": "0", "true": "1"}
 _LONG_NAME, _PADDED_LETTERS = 64, 2**22
 OTHER = "(Other)"  # Stands for the rare values of a column of text. No folded value has a capital.
-_BENIGN = {"benign", "benignware", "goodware", "good", "clean", "normal", "safe", "legitimate", "b", "0", "-1"}
-_MALWARE = {"malware", "malicious", "bad", "infected", "s", "m"}
 
 
 def numbered(names: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -93,20 +90,3 @@ def as_labels(names: np.ndarray) -> np.ndarray:
     if classes == set(numbers.values()) and not (are_signs and "" in plain):  # An empty cell must not join class -1.
         return np.array([int(text or -1) for text in plain], int)[places]
     return np.array(["" if text == "-1" and len(classes) > 2 and not are_signs else text for text in plain])[places]
-
-
-def malice(name: str) -> int:
-    """1 for a usual name of malware, -1 for one of benign samples, and else 0."""
-    return (folded(name) in _MALWARE) - (folded(name) in _BENIGN)
-
-
-def benign_class(names: np.ndarray, given: object = None, key: str = "data.benign") -> str:
-    """Which of two classes is not malware: the one `given`, or as their names say."""
-    texts = names.astype(str).tolist()
-    if given is not None:
-        check_choice(key, found := next((t for t in texts if folded(t) == folded(str(given))), given), texts)
-        return str(found)
-    ranks = list(map(malice, texts))
-    if ranks[0] == ranks[1]:
-        raise InputError(f"Which of {texts[0]!r} and {texts[1]!r} is not malware? Name it with {key}=NAME.")
-    return str(texts[ranks[1] < ranks[0]])

@@ -10,8 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from datamodules.csv_files import Column, as_cells, csv_writer
-from datamodules.files import check_no_labels
-from datamodules.outputs import check_place, output
+from datamodules.outputs import output
 from lightning_modules.model import Model
 from lightning_modules.saved_model import load_model
 from malfit.batches import Batch, Reader
@@ -71,11 +70,6 @@ def predict_to(
             write([batch.path, batch.sha256, names.take(places), confidence, batch.status])
             counts.update({own["values"]: own["counts"] for own in batch.status.value_counts().to_pylist()})
     return counts
-
-
-def check_csv_target(out: Path, inputs: Sequence[Path]) -> None:
-    check_place(out, inputs)
-    check_no_labels(out)
 
 
 def spread(column: Column, read: np.ndarray) -> pa.Array:

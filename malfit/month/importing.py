@@ -10,12 +10,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from datamodules.benign import malice
 from datamodules.csv_files import as_array
 from datamodules.errors import InputError
 from datamodules.features.inputs import as_text
 from datamodules.files import existing_file
 from datamodules.folding import class_key, finder, id_key
-from datamodules.labels import as_labels, malice
+from datamodules.labels import as_labels, class_names
 from datamodules.tables import Table
 from malfit.month.knowledge import WITHDRAWN, Knowledge, Line, Sample
 from malfit.month.state import Ledger, Round, State
@@ -77,7 +78,7 @@ def _kind(answer: int, earlier: list[int], withdraw: bool, again: bool) -> str:
 def _lines(state: State, table: Table, id: str | None, label: str | None) -> Iterator[tuple[Sample, int, Place]]:
     """Each line that has an answer."""
     ids = table.text(table.choose("--id", id, ["id", "sha256"])).tolist()
-    words = table.names(table.choose("--label", label, ["label", "answer"])).tolist()
+    words = table.names(table.choose("--label", label, ["label", "answer"]), class_names).tolist()
     answers = {word: _class_of(word, state, table) for word in set(words) - {""}}
     every = range(1, 1 + len(state.ledger.batches))
     batches = as_labels(table.text("batch")).tolist() if table.has("batch") else [None] * len(ids)
@@ -122,7 +123,7 @@ def _class_of(word: str, state: State, table: Table) -> int:
     names, key = list(map(class_key, state.ledger.classes)), class_key(str(as_labels(np.array([word]))[0]))
     if key in names:
         return names.index(key)
-    if len(key) > 1 and key != "-1" and malice(key):
+    if malice(key):
         return int(malice(key) > 0)
     raise InputError(
         f"{table.file}: the label {word!r} is neither {' nor '.join(state.ledger.classes)}. Write ? for no answer."

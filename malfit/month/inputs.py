@@ -31,7 +31,11 @@ class Inputs:
     @classmethod
     def of(cls, state: State, paths: Sequence[Path], out: Path | None, id: str | None, jobs: int | None) -> "Inputs":
         ids, names, statuses, read, scaled, chances = [], [], [], [], [], []
-        if not id and (usual := state.ledger.id_column) and feature_file_kind(paths[0]) not in ("", "npz", "jsonl"):
+        if (
+            not id
+            and (usual := state.ledger.id_column)
+            and feature_file_kind(paths[0], True) not in ("", "npz", "jsonl")
+        ):
             from datamodules.tables import Table
 
             id = usual if Table(paths[0]).has(usual) else None
