@@ -11,7 +11,7 @@ $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --constraint constraints.txt --editable '.[dev]'
 	@echo "Compiling the CPU kernels, once."
-	$(BIN)/python -m training.warm_up
+	$(BIN)/python -m malfit.training.warm_up
 	touch $@
 
 demo: $(READY)

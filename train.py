@@ -5,10 +5,10 @@ import sys
 import hydra
 from omegaconf import DictConfig, OmegaConf
 
-from datamodules.process import as_program
-from training import launch, ranks
-from training.config import job_name
-from training.overrides import quoted
+from datamodules.runtime.process import as_program
+from malfit.training.config.overrides import quoted
+from malfit.training.config.resolving import job_name
+from malfit.training.launching import launch, ranks
 
 OmegaConf.register_new_resolver("job_name", job_name, replace=True)
 

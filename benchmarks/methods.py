@@ -23,9 +23,9 @@ from torch import nn
 from datamodules.training_rows import TrainingRows
 from lightning_modules.base import Method, Task
 from lightning_modules.precision import CpuPrecision
-from training import neural
-from training.config import Config, resolve
-from training.prepared import Prepared
+from malfit.training import neural
+from malfit.training.config.resolving import Config, resolve
+from malfit.training.prepared import Prepared
 
 EPOCHS, REPEATS = 4, 3
 # Each is set to be past its warm-up in the timed epochs, which are all but the first.

@@ -15,11 +15,11 @@ from hydra import compose, initialize_config_module
 from scipy.sparse import csr_matrix
 from sklearn.linear_model import LogisticRegression
 
-from datamodules.evaluation import average_precision
-from datamodules.scaling import Scaler
-from datamodules.splits import Splits
-from training.config import resolve
-from training.source import load_splits
+from datamodules.metrics.evaluation import average_precision
+from datamodules.splits.rows import Splits
+from datamodules.transforms.scaling import Scaler
+from malfit.training.config.resolving import resolve
+from malfit.training.source import load_splits
 
 
 def cleanlab_scores(splits: Splits, strength: float, seed: int) -> tuple[float, float]:

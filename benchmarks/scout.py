@@ -25,11 +25,11 @@ from sklearn.metrics import f1_score
 
 from datamodules.oracle import Labelled, Month, shuffled, with_mistakes
 from datamodules.sources import chen
-from lightning_modules.drift.scout import Scout
-from lightning_modules.drift.scouting.updates import FirstCommittee
-from malfit.report.runs import Run, read_sweep
-from training.config import resolve
-from training.prepared import Prepared
+from lightning_modules.drift.scout.method import Scout
+from lightning_modules.drift.scout.updates import FirstCommittee
+from malfit.commands.report.runs import Run, read_sweep
+from malfit.training.config.resolving import resolve
+from malfit.training.prepared import Prepared
 
 HI_ENC = {50: 89.2, 100: 90.4, 200: 92.7, 400: 93.5}  # Chen, Ding and Wagner (2023), from their result files.
 Answering = Callable[[np.ndarray], np.ndarray]

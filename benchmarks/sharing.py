@@ -10,12 +10,12 @@ from functools import partial
 
 import numpy as np
 
-from datamodules.memory import reuse_freed_memory
-from datamodules.sharing.blanking import blanked
-from datamodules.sharing.blocks import Blocks
-from datamodules.sharing.keys import Key
-from datamodules.sharing.text import without_text
-from datamodules.sharing.transform import Settings, Transform
+from datamodules.runtime.memory import reuse_freed_memory
+from datamodules.transforms.sharing.blanking import blanked
+from datamodules.transforms.sharing.blocks import Blocks
+from datamodules.transforms.sharing.keys import Key
+from datamodules.transforms.sharing.text import without_text
+from datamodules.transforms.sharing.transform import Settings, Transform
 
 # Bytes a second in the paper's Table 2, for N from 1 to W.
 PAPER = {

@@ -17,15 +17,15 @@ import torch
 from hydra import compose, initialize_config_module
 from measuring import TRAIN, measure
 
-from datamodules.scaling import Scaler
-from datamodules.splits import Splits
+from datamodules.splits.rows import Splits
 from datamodules.training_rows import TrainingRows
-from lightning_modules.backbones.ridge import WithRidge
+from datamodules.transforms.scaling import Scaler
 from lightning_modules.base import Task
-from lightning_modules.noise.sift import Sift
-from training.config import Config, resolve
-from training.neural import build_method
-from training.source import load_splits
+from lightning_modules.noise.sift.method import Sift
+from lightning_modules.noise.sift.ridge import WithRidge
+from malfit.training.config.resolving import Config, resolve
+from malfit.training.neural import build_method
+from malfit.training.source import load_splits
 
 ABLATIONS: list[Config] = [{}, {"rounds": 0}, {"rounds": 1}, {"sifting_balance": 1}, {"balance": 0}]
 

@@ -49,7 +49,7 @@ def main() -> None:
             commands["lamda"] = [*train, "data=lamda_imb100_noise60", f"data_dir={options.data_dir}"]
         if options.baseline:
             commands["baseline"] = [*shlex.split(options.baseline), f"{scratch}/dense.npz"]
-        measure([sys.executable, "-m", "training.warm_up"])
+        measure([sys.executable, "-m", "malfit.training.warm_up"])
         default = 0.0
         for name, command in commands.items():
             seconds, megabytes, _ = astuple(measure(command))

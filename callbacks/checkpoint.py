@@ -12,10 +12,10 @@ from pytorch_lightning import LightningModule, Trainer
 from pytorch_lightning.callbacks import Checkpoint
 from pytorch_lightning.plugins import TorchCheckpointIO
 
-from callbacks.resuming import check_same_run
-from callbacks.stopping import StopRequest
 from datamodules.errors import InputError, check_number
 from datamodules.files import atomic
+from datamodules.runtime.stopping import StopRequest
+from lightning_modules.saved.resuming import check_same_run
 
 FORMAT_VERSION = 1
 

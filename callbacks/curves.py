@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
 
-from datamodules.class_scores import ClassScores
 from datamodules.constraints import Count, check_fields, configurable
+from datamodules.metrics.class_scores import ClassScores
 from lightning_modules.backbones.scoring import score
 from lightning_modules.base import Method
 

@@ -7,7 +7,7 @@ import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
 from tqdm import tqdm
 
-from datamodules.progress import progress
+from datamodules.runtime.progress import progress
 
 
 class Progress(Callback):

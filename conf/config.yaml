@@ -51,4 +51,4 @@ hydra:
     subdir: ${job_name:}  # from the resolved config, so that a repeated job finds its own results
   callbacks:
     sweep:
-      _target_: training.sweep.Bookkeeping
+      _target_: malfit.training.launching.sweep.Bookkeeping

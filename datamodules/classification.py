@@ -10,11 +10,11 @@ from pytorch_lightning import LightningDataModule
 from torch.utils.data import DataLoader, Dataset, DistributedSampler
 
 from datamodules.errors import InputError, check_whole
-from datamodules.evaluation import Evaluation
-from datamodules.in_memory import as_samples, warn_of_leakage
+from datamodules.metrics.evaluation import Evaluation
 from datamodules.preparation import Preparation, PreparedData, Source
-from datamodules.protocol import Protocol
-from datamodules.splits import Rows, Splits
+from datamodules.splits.protocol import Protocol
+from datamodules.splits.rows import Rows, Splits
+from datamodules.tables.in_memory import as_samples, warn_of_leakage
 from datamodules.training_rows import TrainingRows
 
 _CELLS_AT_ONCE = 2**25

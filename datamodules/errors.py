@@ -4,7 +4,7 @@ import inspect
 import math
 from collections.abc import Callable, Collection, Mapping
 
-from datamodules.inert import printable_lines
+from datamodules.io.escaping import printable_lines
 
 
 class InputError(ValueError):

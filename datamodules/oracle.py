@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from datamodules.checksums import text_keys
-from datamodules.labels import numbered
+from datamodules.labels.classes import numbered
+from datamodules.quality.checksums import text_keys
 
 
 @dataclass(frozen=True)

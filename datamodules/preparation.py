@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from datamodules.checksums import rows_checksum
 from datamodules.errors import InputError, check_whole
-from datamodules.holdout import Groups
-from datamodules.leakage import check_leakage
-from datamodules.months import Calendar
 from datamodules.oracle import Labelled, Month, shuffled, with_mistakes
-from datamodules.protocol import Protocol
+from datamodules.quality.checksums import rows_checksum
+from datamodules.quality.leakage import check_leakage
 from datamodules.raw import RAW
 from datamodules.samples import Samples
-from datamodules.scaling import Scaler
-from datamodules.splits import Rows, Splits
+from datamodules.splits.holdout import Groups
+from datamodules.splits.months import Calendar
+from datamodules.splits.protocol import Protocol
+from datamodules.splits.rows import Rows, Splits
+from datamodules.transforms.scaling import Scaler
 
 Source = Samples | Callable[..., Samples]
 _SHOWN_ROWS = 4
@@ -55,7 +55,7 @@ class Preparation:
                 check_leakage(splits.space, splits.train.features, labels, self.keep, dropped=self.dropped)
         if not self.corrections:
             return splits
-        from datamodules.corrections import corrected
+        from datamodules.splits.corrections import corrected
 
         return corrected(splits, self.corrections)
 

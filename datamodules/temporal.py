@@ -9,12 +9,12 @@ from torch.utils.data import DataLoader
 
 from datamodules.classification import ClassificationDataModule
 from datamodules.errors import check_number, check_whole
-from datamodules.evaluation import Evaluation
-from datamodules.in_memory import as_samples
-from datamodules.months import Calendar, Span
+from datamodules.metrics.evaluation import Evaluation
 from datamodules.oracle import Month, shuffled
 from datamodules.preparation import PreparedData, Source
-from datamodules.protocol import Protocol
+from datamodules.splits.months import Calendar, Span
+from datamodules.splits.protocol import Protocol
+from datamodules.tables.in_memory import as_samples
 
 
 class TemporalDataModule(ClassificationDataModule):

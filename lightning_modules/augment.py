@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from lightning_modules.cpu.replace import replace_cells
+from lightning_modules.kernels.replace import replace_cells
 
 _MOST_DONORS, _FEWEST_PER_CLASS = 8192, 64
 _MASKS, _MOST_DONOR_CELLS = 2**20, 2**28

@@ -22,12 +22,12 @@ from datamodules.errors import InputError
 from datamodules.training_rows import PlannedSteps
 from lightning_modules.backbones.classifier import network_arrays
 from lightning_modules.backbones.scoring import score
-from lightning_modules.cpu.adam import Adam
 from lightning_modules.inference import Inference
-from lightning_modules.learned import Learned
+from lightning_modules.kernels.adam import Adam
 from lightning_modules.replicas import Replicas
 from lightning_modules.reweighting import Beta, class_weights
-from lightning_modules.saved_model import save_model
+from lightning_modules.saved.fit_result import Learned
+from lightning_modules.saved.store import save_model
 from lightning_modules.task import Task
 
 __all__ = ["Method", "Task"]
@@ -265,7 +265,7 @@ class Method(Inference):
                 buffer.copy_(Replicas(self.global_rank, self.trainer.world_size).of_first(buffer))
         self._random_state, self.replicas = None, Replicas(self.global_rank, self.trainer.world_size)
         if self.replicas.count > 1:  # DDP would overwrite each rank's per-row state with rank 0's, at every step.
-            self.trainer.strategy.model.broadcast_buffers = False  # type: ignore[union-attr, assignment]
+            self.trainer.strategy.model.broadcast_buffers = False  # type: ignore[union-attr]
         self.train().data.place(self.device, next(self.backbone.parameters()).dtype)
 
     def on_train_epoch_start(self) -> None:

@@ -8,8 +8,8 @@ from pytorch_lightning import LightningModule
 from torch import Tensor, nn
 from torch.nn.functional import nll_loss
 
-from datamodules.class_scores import ClassScores
 from datamodules.errors import InputError
+from datamodules.metrics.class_scores import ClassScores
 from datamodules.samples import compact
 from lightning_modules.task import Task
 

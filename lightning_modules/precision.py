@@ -6,7 +6,7 @@ from torch import nn
 
 from datamodules.errors import InputError, check_choice
 from lightning_modules.backbones.mlp import Linear
-from lightning_modules.cpu.products import has_bfloat16
+from lightning_modules.kernels.products import has_bfloat16
 
 _LIGHTNING_NAMES = {"32-true": "32", "bf16-mixed": "bf16"}
 

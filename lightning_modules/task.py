@@ -9,8 +9,8 @@ import torch
 from torch import nn
 
 from datamodules.samples import FeatureSpace
-from datamodules.scaling import Scaler
 from datamodules.training_rows import TrainingRows
+from datamodules.transforms.scaling import Scaler
 from lightning_modules import backbones
 
 Backbone = str | Mapping[str, Any] | Callable[..., nn.Module] | None

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any, cast
 
 from datamodules.errors import InputError
-from datamodules.inert import printable_lines
-from datamodules.memory import reuse_freed_memory
-from datamodules.process import as_program
-from malfit.month.commands import add_steps
+from datamodules.io.escaping import printable_lines
+from datamodules.runtime.memory import reuse_freed_memory
+from datamodules.runtime.process import as_program
+from malfit.commands.month.commands import add_steps
 
 _SHEET = "a workbook's sheet (default: the visible one with the most cells)"
 
@@ -158,59 +158,59 @@ def _positive(text: str) -> int:
 
 def _report(sweep: Path) -> str:
     """Write report.html, .md, .csv and .tex into a sweep's folder: means over seeds, t-tests and plots."""
-    from malfit.report.write import write_report
+    from malfit.commands.report.write import write_report
 
     return f"{write_report(sweep)}\nWrote {sweep / 'report.html'}, and .md, .csv and .tex beside it."
 
 
 def _extract(paths: list[Path], out: Path, features: str, jobs: int | None) -> str:
     """Make EMBER's features of Windows executables, without running them. Repeat it to resume."""
-    from malfit.extracting import extract_to
+    from malfit.commands.extract import extract_to
 
     return f"Wrote {out} and {out.name}.status.csv: {_listed(extract_to(paths, out, features, jobs))}."
 
 
 def _vectorize(files: list[Path], out: Path, jobs: int | None) -> str:
     """Turn EMBER records of version 1 or 2 into vectors."""
-    from datamodules.features.vectorize import vectorize_files
+    from datamodules.features.pe.vectorize import vectorize_files
 
     return f"Wrote {vectorize_files(files, out, jobs)} rows to {out}."
 
 
 def _predict(out: Path, **options: Any) -> str:
     """Give a trained model's verdict on executables, or on the rows of a feature file."""
-    from malfit.predicting import predict_to
+    from malfit.commands.predict import predict_to
 
     return f"Wrote {out}: {_listed(predict_to(out=out, **options))}."
 
 
 def _audit_data(out: Path | None, **source: Any) -> str:
     """Look for duplicates, conflicting labels, and columns that give the label away, before you train."""
-    from malfit.auditing import audit
-    from malfit.source import Source
+    from malfit.commands.audit import audit
+    from malfit.commands.source import Source
 
     return audit(Source(**source), out)
 
 
 def _keygen(out: Path) -> str:
     """Make a secret key, readable by you alone."""
-    from datamodules.sharing.keys import Key
+    from datamodules.transforms.sharing.keys import Key
 
     return f"Wrote the key {Key.create(out).fingerprint} to {out}. Keep a copy: nothing can replace it."
 
 
 def _apply(key: Path, out: Path, transform: str | None, changes: list[str], append: bool, **source: Any) -> str:
     """Transform your data with a key, into a set that others can train on."""
-    from malfit.share.commands import apply
-    from malfit.source import Source
+    from malfit.commands.share.commands import apply
+    from malfit.commands.source import Source
 
     return apply(Source(**source), key, out, transform, changes, append)
 
 
 def _audit(key: Path, out: Path | None, transform: str | None, changes: list[str], **source: Any) -> str:
     """Measure what the set made from your data would give away, and the accuracy that it would lose."""
-    from malfit.share.commands import audit
-    from malfit.source import Source
+    from malfit.commands.share.commands import audit
+    from malfit.commands.source import Source
 
     return audit(Source(**source), key, out, transform, changes)
 

@@ -26,7 +26,7 @@ def own_cache(tmp_path_factory, monkeypatch):
 def undrawn_plots(request, monkeypatch):
     """Drawing is half of a small monthly run."""
     if "drift" in request.path.parts and "writes_its_months" not in request.node.name:
-        monkeypatch.setattr("callbacks.drawing.save", lambda path, _: path.touch())
+        monkeypatch.setattr("malfit.training.results.drawing.save", lambda path, _: path.touch())
 
 
 @pytest.fixture(scope="session")

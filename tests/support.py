@@ -18,9 +18,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from callbacks.curves import Curves
 from datamodules.training_rows import TrainingRows
 from lightning_modules.base import Task
-from training import job
-from training.config import resolve
-from training.neural import build_method
+from malfit.training import job
+from malfit.training.config.resolving import resolve
+from malfit.training.neural import build_method
 
 ROOT = Path(__file__).parents[1]
 SMALL = [

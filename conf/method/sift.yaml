@@ -1,7 +1,7 @@
 # python train.py method=sift data=table data.path=mine.csv data.label=family
 defaults: [shared/neural@_here_, _self_]
 name: sift
-_target_: lightning_modules.noise.sift.Sift
+_target_: lightning_modules.noise.sift.method.Sift
 rounds: 4  # of estimating the true classes; 0 believes the given labels
 penalty: 5.0  # of the ridge classifier in those rounds
 sifting_balance: 0.5  # in them a class is weighted by its size to the minus this

@@ -16,16 +16,16 @@ import numpy as np
 from msgspec.structs import astuple
 
 from datamodules.errors import check_choice
-from datamodules.features import ember_vector, morse_vector
 from datamodules.features.inputs import Status, Unusable, as_text, is_disarmed, read_sample
 from datamodules.features.parsers import Parsed, Parsers
-from datamodules.features.records import General, Record, Strings, Structure
+from datamodules.features.pe import ember_vector, morse_vector
+from datamodules.features.pe.records import General, Record, Strings, Structure
 from datamodules.features.store import Store
-from datamodules.progress import progress
-from datamodules.threads import core_count
+from datamodules.runtime.progress import progress
+from datamodules.runtime.threads import core_count
 
 if TYPE_CHECKING:
-    from datamodules.features.byte_counts import ByteCounts
+    from datamodules.features.pe.byte_counts import ByteCounts
 
 MORSE = "morse_1024"
 WIDTHS = ember_vector.WIDTHS | {f"{name}_patched": width for name, width in ember_vector.WIDTHS.items()} | {MORSE: 1024}
@@ -169,7 +169,10 @@ class _Reader:
         return {sha256: content for sha256, content in stored.items() if content.grids or not self.grids}
 
     def _count(self, data: bytes) -> tuple["ByteCounts", Strings, list[int] | None]:
-        from datamodules.features import byte_counts, strings  # Late, so that Numba loads while the workers load LIEF.
+        from datamodules.features.pe import (
+            byte_counts,
+            strings,
+        )  # Late, so that Numba loads while the workers load LIEF.
 
         content = np.frombuffer(data, np.uint8)
         counts, edges = byte_counts.ByteCounts(content), strings.find(content)

@@ -12,9 +12,9 @@ import msgspec
 from pebble import ProcessExpired
 
 from datamodules.features.inputs import Status, Unusable, read_sample
-from datamodules.features.records import Structure
-from datamodules.memory import reuse_freed_memory
-from datamodules.workers import close_pool, new_pool
+from datamodules.features.pe.records import Structure
+from datamodules.runtime.memory import reuse_freed_memory
+from datamodules.runtime.workers import close_pool, new_pool
 
 # A file may take this much, and more by its size.
 SECONDS, BYTES_A_SECOND = 20.0, 10e6
@@ -78,7 +78,7 @@ def _set_up() -> None:
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A dump would be a copy of the sample.
     reuse_freed_memory()
-    import datamodules.features.pe  # noqa: F401
+    import datamodules.features.pe.parsing  # noqa: F401
 
 
 def _limit_memory(more: int) -> None:
@@ -96,7 +96,7 @@ def _parse_all(samples: Sequence[Sample]) -> list[bytes]:
 
 
 def _parse(path: str, stamp: tuple[int, ...]) -> bytes:
-    from datamodules.features import pe
+    from datamodules.features.pe import parsing as pe
 
     try:
         content, now = read_sample(path)

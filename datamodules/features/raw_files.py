@@ -8,7 +8,7 @@ import numpy as np
 
 from datamodules.features.inputs import Status, Unusable, is_disarmed, read_sample
 from datamodules.raw import raw_matrix
-from datamodules.threads import core_count
+from datamodules.runtime.threads import core_count
 
 _AT_ONCE = 64
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from datamodules.archives import read_arrays
 from datamodules.errors import InputError
 from datamodules.files import find_file
+from datamodules.io.archives import read_arrays
 from datamodules.samples import FeatureSpace, Samples, compact
 from datamodules.tables import Table
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 from joblib import Parallel, delayed
 
-from datamodules.archives import read_arrays, read_bits
 from datamodules.errors import InputError
 from datamodules.files import find_file
+from datamodules.io.archives import read_arrays, read_bits
 from datamodules.samples import FeatureSpace, Samples
 from datamodules.stored_rows import StoredRows
 

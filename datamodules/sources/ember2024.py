@@ -9,14 +9,14 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta, Struct
 
-from datamodules.archives import read_arrays
-from datamodules.cache import derived
 from datamodules.errors import InputError
 from datamodules.files import find_file, missing_data
-from datamodules.jsonl import map_lines
+from datamodules.io.archives import read_arrays
+from datamodules.io.cache import derived
+from datamodules.io.jsonl import map_lines
+from datamodules.io.spool import write_npz
 from datamodules.samples import FeatureSpace, Samples
 from datamodules.sources.ember import labelled_rows, map_dat
-from datamodules.spool import write_npz
 
 log = logging.getLogger(__name__)
 

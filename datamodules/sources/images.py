@@ -12,7 +12,7 @@ from datamodules.errors import check_choice, check_whole
 from datamodules.features.inputs import Status, Unusable
 from datamodules.features.raw_files import read_raw
 from datamodules.samples import FeatureSpace, Samples
-from datamodules.sources.folders import LabelledFolder
+from datamodules.sources.executables.folders import LabelledFolder
 from datamodules.stored_rows import StoredRows
 
 _FORMATS = ["BMP", "GIF", "JPEG", "PNG", "TIFF", "WEBP"]  # Not EPS, for which Pillow runs a program.

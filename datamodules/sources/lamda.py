@@ -9,7 +9,7 @@ import numpy as np
 
 from datamodules.errors import InputError
 from datamodules.files import missing_data
-from datamodules.labels import numbered
+from datamodules.labels.classes import numbered
 from datamodules.samples import FeatureSpace, Samples
 from datamodules.stored_rows import StoredRows
 from datamodules.tables import Table

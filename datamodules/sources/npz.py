@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from datamodules.archives import read_arrays, read_matrix
 from datamodules.errors import InputError
 from datamodules.files import existing_file
-from datamodules.labels import class_names, numbered
+from datamodules.io.archives import read_arrays, read_matrix
+from datamodules.labels.classes import class_names, numbered
 from datamodules.raw import RAW
 from datamodules.samples import FeatureSpace, Samples
-from datamodules.sharing.description import Description
+from datamodules.transforms.sharing.description import Description
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from datamodules.labels import MISSING
+from datamodules.labels.classes import MISSING
 
 log = logging.getLogger(__name__)
 

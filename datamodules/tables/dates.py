@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from dateutil import parser
 
 from datamodules.errors import InputError, check_choice
-from datamodules.labels import MISSING
+from datamodules.labels.classes import MISSING
 
 ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 # A time of day in UTC or in no zone, which cannot change the month.

@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from datamodules.advice import list_override, rerun_with
-from datamodules.labels import MISSING
+from datamodules.labels.classes import MISSING
+from datamodules.quality.advice import list_override, rerun_with
 from datamodules.tables.numbers import Numbers
 
 log = logging.getLogger(__name__)

@@ -9,15 +9,15 @@ import numpy as np
 import pyarrow as pa
 
 from datamodules.errors import InputError
-from datamodules.folding import class_key
-from datamodules.labels import MISSING, OTHER, whole_number
-from datamodules.limits import check_columns
+from datamodules.io.limits import check_columns
+from datamodules.labels.classes import MISSING, OTHER, whole_number
+from datamodules.labels.normalising import class_key
 from datamodules.samples import FeatureSpace, Samples, compact, row_blocks
 from datamodules.tables import faults
 from datamodules.tables.numbers import CellError, Numbers
 from datamodules.tables.table import Table
 from datamodules.tables.totals import total_cells, total_rows
-from datamodules.text_columns import MOST_VALUES, flag_name
+from datamodules.transforms.text_columns import MOST_VALUES, flag_name
 
 _LEAST_IDS = 20
 _BLANK = ("", "?")

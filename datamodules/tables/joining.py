@@ -3,7 +3,7 @@
 import numpy as np
 
 from datamodules.errors import InputError
-from datamodules.folding import id_key
+from datamodules.labels.normalising import id_key
 from datamodules.tables.table import Table
 
 ID_COLUMNS = ("sha256", "sha", "hash", "path", "file", "filename", "name", "id")

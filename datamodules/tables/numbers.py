@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from datamodules.errors import InputError
-from datamodules.labels import MISSING
-from datamodules.limits import MOST_NAME
+from datamodules.io.limits import MOST_NAME
+from datamodules.labels.classes import MISSING
 from datamodules.samples import is_binary, row_blocks
 
 _CELLS_AT_ONCE = 2**17

@@ -9,18 +9,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from datamodules.csv_files import as_array, unescaped
 from datamodules.errors import InputError
-from datamodules.folding import class_key, folded
+from datamodules.io.csv_files import as_array, unescaped
+from datamodules.io.signatures import check_is_data
+from datamodules.labels.normalising import class_key, folded
 from datamodules.samples import compact
-from datamodules.signatures import check_is_data
-from datamodules.tables import delimited
 from datamodules.tables.cells import UNNAMED, Cells
 from datamodules.tables.dates import PLAIN_TIME, months_of
 from datamodules.tables.faults import listed
+from datamodules.tables.formats import delimited
+from datamodules.tables.formats.unpacking import pieces, reading, unpacked
 from datamodules.tables.numbers import Numbers, as_text
 from datamodules.tables.totals import total_cells
-from datamodules.tables.unpacking import pieces, reading, unpacked
 
 _HELD_WHOLE, _WATCHED = 16, 8
 
@@ -233,10 +233,10 @@ def _open(file: Path, sheet: str | None, header: bool | None) -> Cells:
     with file.open("rb") as stream:
         is_plain = stream.read(4) == start
     if start == b"PAR1":
-        from datamodules.tables import parquet
+        from datamodules.tables.formats import parquet
 
         return parquet.read(file, file if is_plain else _in_memory(file))
-    from datamodules.tables import workbook
+    from datamodules.tables.formats import workbook
 
     return workbook.read(file, _in_memory(file), sheet, header)
 

@@ -12,7 +12,6 @@ from lightning_modules.backbones.encoder import Encoder
 from lightning_modules.backbones.malconv import MalConv
 from lightning_modules.backbones.mlp import MLP, Mix
 from lightning_modules.backbones.pictures import VGG16, ResNet50
-from lightning_modules.backbones.ridge import WithRidge
 
 # Saved models name their backbone, and hold no import path.
 _BY_NAME: dict[str, type[nn.Module]] = {
@@ -31,6 +30,8 @@ def build(
     """A new network from a `backbone` config: its `name`, and that class's options. `custom` is a user's class."""
     options = dict(spec)
     if ridge := options.pop("ridge", None):
+        from lightning_modules.noise.sift.ridge import WithRidge  # Late, as it is built from these backbones.
+
         return WithRidge(build(options, width, classes, custom), width, classes, ridge == "raw")
     name = options.pop("name")
     if not options.pop("custom", False):

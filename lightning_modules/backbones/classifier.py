@@ -9,8 +9,8 @@ import torch
 from torch import nn
 
 from lightning_modules import backbones
-from lightning_modules.backbones.ridge import WithRidge
 from lightning_modules.backbones.scoring import score
+from lightning_modules.noise.sift.ridge import WithRidge
 
 
 def network_arrays(network: nn.Module) -> dict[str, np.ndarray]:

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from datamodules.errors import InputError, check_choice, check_number, check_whole
-from lightning_modules.cpu.norm import norm_relu
-from lightning_modules.cpu.products import product
+from lightning_modules.kernels.norm import norm_relu
+from lightning_modules.kernels.products import product
 
 Mix = Callable[[Tensor], Tensor]
 

@@ -11,8 +11,8 @@ from datamodules.errors import InputError
 from lightning_modules.classical.export import export
 from lightning_modules.classical.matrices import for_library
 from lightning_modules.classical.predictors import restore
-from lightning_modules.learned import Learned
 from lightning_modules.reweighting import Beta, class_weights
+from lightning_modules.saved.fit_result import Learned
 from lightning_modules.selection import smallest_per_class
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from lightning_modules.learned import Learned
+from lightning_modules.saved.fit_result import Learned
 
 PA, OGD, AROW, RDA, FOBOS, VARIANCES, SQUARES = range(7)
 LEARNERS = 5

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import softmax
 
 from lightning_modules.classical import pool
-from lightning_modules.classical.committee import Committee
 from lightning_modules.classical.trees import leaf_sums
+from lightning_modules.drift.scout.committee import Committee
 
 Arrays = Mapping[str, np.ndarray]
 Predictor = Callable[[np.ndarray], np.ndarray]

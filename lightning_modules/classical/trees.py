@@ -7,7 +7,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from datamodules.threads import for_rows
+from datamodules.runtime.threads import for_rows
 
 _TREES_AT_ONCE = 2000  # As JSON they take many times their own memory.
 

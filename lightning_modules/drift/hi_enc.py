@@ -9,9 +9,9 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy, normalize
 
 from datamodules.constraints import Count, NonNegative, Range, configurable
-from datamodules.duplicates import distinct
 from datamodules.errors import InputError
 from datamodules.oracle import Month
+from datamodules.quality.duplicates import distinct
 from lightning_modules.base import BatchSize
 from lightning_modules.drift.active import Active
 from lightning_modules.drift.morph_paper import MorphPaper

@@ -5,8 +5,8 @@ from typing import Annotated
 import numpy as np
 
 from datamodules.constraints import Count, NonNegative, Range, Share, configurable
-from datamodules.duplicates import distinct
 from datamodules.oracle import Month
+from datamodules.quality.duplicates import distinct
 from lightning_modules.drift.morph_paper import MorphPaper
 from lightning_modules.drift.static import Arrays, Update
 

@@ -19,9 +19,9 @@ from support import MONTHLY, NEURAL, blobs, config, drifting, read_csv, save_npz
 from torch.utils.data import DataLoader, TensorDataset
 
 import malfit
-from datamodules.in_memory import as_samples
+from datamodules.tables.in_memory import as_samples
 from lightning_modules.base import SHARED_SETTINGS
-from training.config import resolve, target_of
+from malfit.training.config.resolving import resolve, target_of
 
 ROWS = blobs(sizes=(150, 150, 40))
 X, Y = 100 * ROWS["X_train"], np.array(["a", "b", "c"])[ROWS["y_train"]]

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from support import drifting, train
 
-from datamodules.benign import known_benign
-from datamodules.csv_files import write_csv
 from datamodules.errors import InputError
+from datamodules.io.csv_files import write_csv
+from datamodules.labels.benign import known_benign
 from malfit.cli import parse
 
 

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from support import blobs, config, drifting, read_csv, save_months, save_npz, train
 
-from callbacks.month_checkpoint import MonthState
-from datamodules.csv_files import write_csv
 from datamodules.errors import InputError
-from training.config import resolve
-from training.source import load_splits
+from datamodules.io.csv_files import write_csv
+from lightning_modules.saved.month_checkpoint import MonthState
+from malfit.training.config.resolving import resolve
+from malfit.training.source import load_splits
 
 
 @pytest.fixture

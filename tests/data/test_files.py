@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from support import read_csv
 
-from datamodules import csv_files
-from datamodules.csv_files import write_csv
 from datamodules.files import atomic, write_text
+from datamodules.io import csv_files
+from datamodules.io.csv_files import write_csv
 from datamodules.tables import Table
 
 

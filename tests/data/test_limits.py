@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from datamodules import limits
 from datamodules.errors import InputError
-from datamodules.jsonl import map_lines
+from datamodules.io import limits
+from datamodules.io.jsonl import map_lines
 from datamodules.sources import npz
 from datamodules.tables import Table
 

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from datamodules import noise
 from datamodules.errors import InputError
+from datamodules.splits import noise
 
 
 @pytest.mark.parametrize(

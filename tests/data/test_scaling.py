@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from datamodules.errors import InputError
-from datamodules.scaling import CLIP, Scaler, signed_log
+from datamodules.transforms.scaling import CLIP, Scaler, signed_log
 
 
 def test_signed_log_then_standardising():

@@ -3,7 +3,7 @@ import pytest
 from sklearn.metrics import silhouette_samples
 from support import train
 
-from datamodules.silhouette import flip_labels, silhouettes
+from datamodules.splits.silhouette import flip_labels, silhouettes
 
 
 def test_by_hand():

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from datamodules.errors import InputError
-from datamodules.protocol import Protocol, imbalanced_sizes
 from datamodules.samples import FeatureSpace, Samples
+from datamodules.splits.protocol import Protocol, imbalanced_sizes
 
 
 def samples(sizes):

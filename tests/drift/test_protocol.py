@@ -11,13 +11,13 @@ from sklearn.metrics import f1_score
 from support import MONTHLY, board, config, drifting, read_csv, same_weights, save_months, train
 
 import malfit
-from callbacks.months import History, area_under_time
 from datamodules.errors import InputError
 from datamodules.oracle import Labelled, Month
 from lightning_modules.base import Method
-from malfit.report.write import write_report
-from training.config import resolve
-from training.source import load_splits
+from malfit.commands.report.write import write_report
+from malfit.training.config.resolving import resolve
+from malfit.training.results.months import History, area_under_time
+from malfit.training.source import load_splits
 
 CHOICES = [*(f"method={name}" for name in MONTHLY), "method=active learner=decision_tree", "method=morph learner=morse"]
 

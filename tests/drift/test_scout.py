@@ -7,15 +7,15 @@ from support import board, drifting, read_csv, save_months, train
 import malfit
 from datamodules.errors import InputError
 from datamodules.oracle import Labelled, with_mistakes
-from lightning_modules.classical import similarity
-from lightning_modules.classical.committee import Committee, fit_trees, keys_of
 from lightning_modules.classical.trees import from_booster, leaf_sums
-from lightning_modules.drift.scouting.alarms import Scored, thresholds
-from lightning_modules.drift.scouting.answers import Answers
-from lightning_modules.drift.scouting.check import Check, contradictions
-from lightning_modules.drift.scouting.core import choose_core
-from lightning_modules.drift.scouting.queries import Review, choose
-from lightning_modules.drift.scouting.updates import fit_committee
+from lightning_modules.drift.scout import similarity
+from lightning_modules.drift.scout.alarms import Scored, thresholds
+from lightning_modules.drift.scout.answers import Answers
+from lightning_modules.drift.scout.check import Check, contradictions
+from lightning_modules.drift.scout.committee import Committee, fit_trees, keys_of
+from lightning_modules.drift.scout.coreset import choose_core
+from lightning_modules.drift.scout.queries import Review, choose
+from lightning_modules.drift.scout.updates import fit_committee
 
 
 def answers_on(features, labels, priors=0.0):

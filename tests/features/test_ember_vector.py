@@ -13,8 +13,8 @@ from sklearn.feature_extraction import FeatureHasher
 from support import ember_lines
 
 from datamodules.errors import InputError
-from datamodules.features.hashing import hashed
-from datamodules.features.vectorize import vectorize_files
+from datamodules.features.pe.hashing import hashed
+from datamodules.features.pe.vectorize import vectorize_files
 
 HERE = Path(__file__).parent
 
@@ -40,7 +40,7 @@ def test_hashing_is_scikit_learns(rows):
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress, bz2.compress])
 def test_rows_keep_their_order_however_the_file_is_saved(tmp_path, monkeypatch, pack):
-    monkeypatch.setattr("datamodules.jsonl._BATCH_BYTES", 9000)
+    monkeypatch.setattr("datamodules.io.jsonl._BATCH_BYTES", 9000)
     families = [None, "", "a", "a_longer_name"] * 5
     lines = ember_lines([1] * 20, ["2018-03"] * 20, families)
     found = vectorized(tmp_path, pack(b"\xef\xbb\xbf" + "\r\n\r\n".join(lines).encode()))
@@ -58,7 +58,7 @@ def test_rows_keep_their_order_however_the_file_is_saved(tmp_path, monkeypatch, 
     ],
 )
 def test_a_bad_line_is_named_and_leaves_no_file(tmp_path, monkeypatch, change, message):
-    monkeypatch.setattr("datamodules.jsonl._BATCH_BYTES", 9000)
+    monkeypatch.setattr("datamodules.io.jsonl._BATCH_BYTES", 9000)
     lines = ember_lines([1] * 4, ["2018-03"] * 4, [""] * 4)
     with pytest.raises(InputError, match=message):
         vectorized(tmp_path, "\n".join([*lines[:3], change(lines[3])]).encode())

@@ -16,10 +16,12 @@ from support import launcher, malfit_command, read_csv
 
 import malfit
 from datamodules.errors import InputError
-from datamodules.features import byte_counts, extraction, parsers, pe
+from datamodules.features import extraction, parsers
+from datamodules.features.pe import byte_counts
+from datamodules.features.pe import parsing as pe
 from datamodules.features.raw_files import read_raw
 from datamodules.sources import executables
-from malfit.extracting import extract_to
+from malfit.commands.extract import extract_to
 
 HERE = Path(__file__).parent
 # In the order of the records and vectors beside this file.

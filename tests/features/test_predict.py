@@ -7,11 +7,11 @@ from support import blobs, config, launcher, malfit_command, read_csv, save_npz,
 
 import malfit
 from datamodules.errors import InputError
-from datamodules.features import byte_counts
-from malfit.extracting import extract_to
-from malfit.predicting import predict_to
-from training.config import resolve
-from training.source import load_splits
+from datamodules.features.pe import byte_counts
+from malfit.commands.extract import extract_to
+from malfit.commands.predict import predict_to
+from malfit.training.config.resolving import resolve
+from malfit.training.source import load_splits
 
 
 @pytest.fixture(scope="module")

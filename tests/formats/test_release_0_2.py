@@ -16,7 +16,7 @@ import pytest
 from support import board, read_csv, train
 
 import malfit
-from datamodules.csv_files import write_csv
+from datamodules.io.csv_files import write_csv
 from malfit.cli import parse
 
 NETWORKS = ["mlp", "cnn", "encoder", "malconv", "vgg16", "resnet50", "adapted", "table_mlp"]
@@ -47,7 +47,7 @@ def columns(lines, *names):
 
 @pytest.fixture(autouse=True)
 def undrawn(monkeypatch):
-    monkeypatch.setattr("callbacks.drawing.save", lambda path, _: path.touch())
+    monkeypatch.setattr("malfit.training.results.drawing.save", lambda path, _: path.touch())
 
 
 @pytest.mark.parametrize("name", NETWORKS + TREES + OTHERS + KEYED)

@@ -10,9 +10,9 @@ from support import board, read_csv, save_months, train
 from xxhash import xxh3_64_hexdigest
 
 import malfit
-from lightning_modules.classical.committee import keys_of
+from lightning_modules.drift.scout.committee import keys_of
 from malfit.cli import parse
-from malfit.share.commands import Source, apply
+from malfit.commands.share.commands import Source, apply
 
 V1 = Path(__file__).with_name("v1")
 EXPECTED = json.loads((V1 / "expected.json").read_text())

@@ -101,7 +101,7 @@ def test_senseless_combinations_are_refused_by_name(tmp_path, npz, choice):
 
 
 def test_no_network_no_torch(tmp_path, npz):
-    script = "import sys, train, malfit.report.write; train.main(); assert 'torch' not in sys.modules"
+    script = "import sys, train, malfit.commands.report.write; train.main(); assert 'torch' not in sys.modules"
     subprocess.run(
         [sys.executable, "-c", script, *npz, "method=decision_tree", f"hydra.run.dir={tmp_path}"], check=True
     )

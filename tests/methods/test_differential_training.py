@@ -4,7 +4,7 @@ import torch
 from support import blobs, method_on, save_npz, train
 
 from datamodules.errors import InputError
-from lightning_modules.noise.differential_training import outliers
+from lightning_modules.noise.cleaning.differential_training import outliers
 
 
 def test_one_odd_history_is_flagged():

@@ -1,8 +1,8 @@
 import torch
 from support import blobs, method_on, save_npz, train
 
-from lightning_modules.noise import label_sanitization
-from lightning_modules.noise.label_sanitization import nearest, vote
+from lightning_modules.noise.cleaning import label_sanitization
+from lightning_modules.noise.cleaning.label_sanitization import nearest, vote
 
 
 def test_by_hand():

@@ -7,7 +7,7 @@ from support import blobs, method_on, read_csv, save_npz, train
 
 import malfit
 from datamodules.errors import InputError
-from lightning_modules.posterior import Noise, class_balance, fit_ridge
+from lightning_modules.noise.sift.posterior import Noise, class_balance, fit_ridge
 
 
 def test_left_out_scores_equal_those_of_a_fit_without_the_row():

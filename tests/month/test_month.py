@@ -14,7 +14,7 @@ from support import drifting, launcher, malfit_command, read_csv, save_months, t
 import malfit
 from datamodules.errors import InputError
 from malfit.cli import parse
-from malfit.month.state import opened
+from malfit.commands.month.state import opened
 
 ARRAYS = drifting(months=6)
 ARRAYS["X"][1::7] = ARRAYS["X"][::7][: len(ARRAYS["X"][1::7])]  # Copies, some of them with another label.
@@ -398,7 +398,7 @@ def test_a_second_process_is_refused(lab):
 
 KILLER = """
 import os, signal, sys
-import lightgbm, malfit.month.importing, malfit.month.updating
+import lightgbm, malfit.commands.month.importing, malfit.commands.month.updating
 from malfit.cli import parse
 
 def changes(event, arguments):

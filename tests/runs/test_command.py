@@ -4,7 +4,7 @@ from support import NEURAL, blobs, quick, run_command, save_npz, train
 
 import malfit
 from datamodules.errors import InputError
-from training.trainers import Trainers
+from malfit.training.trainers import Trainers
 
 
 @pytest.mark.parametrize(

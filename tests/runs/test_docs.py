@@ -11,18 +11,18 @@ from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from support import ROOT, SMALL, blobs, config, drifting, launcher, read_csv, train
 
-from datamodules.csv_files import write_csv
+from datamodules.io.csv_files import write_csv
 from malfit.cli import _parser, parse
-from malfit.report.write import write_report
-from training.combinations import check_combination
-from training.config import resolve
+from malfit.commands.report.write import write_report
+from malfit.training.config.combinations import check_combination
+from malfit.training.config.resolving import resolve
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def test_the_example_of_a_new_method_and_data_set(tmp_path):
     page = (ROOT / "docs/extending.md").read_text(encoding="utf-8")
-    for package in ("callbacks", "conf", "datamodules", "lightning_modules", "training"):
+    for package in ("callbacks", "conf", "datamodules", "lightning_modules", "malfit"):
         shutil.copytree(ROOT / package, tmp_path / package)
     shutil.copy(ROOT / "train.py", tmp_path)
     for file, content in re.findall(r"`(\S+)`:\n\n```\w+\n(.*?)```", page, re.DOTALL):

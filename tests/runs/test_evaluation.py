@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import accuracy_score, average_precision_score, precision_recall_fscore_support
 
-from datamodules.class_scores import ClassScores
-from datamodules.duplicates import unseen
-from datamodules.evaluation import average_precision, suspicion
+from datamodules.metrics.class_scores import ClassScores
+from datamodules.metrics.evaluation import average_precision, suspicion
+from datamodules.quality.duplicates import unseen
 
 
 @given(st.lists(st.tuples(st.integers(0, 4), st.integers(1, 5)), min_size=1, max_size=30))

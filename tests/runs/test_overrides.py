@@ -5,10 +5,10 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from support import SMALL, config, read_csv, run_command, train
 
 from datamodules.errors import InputError
-from malfit.report.write import write_report
-from training import sweep
-from training.config import resolve
-from training.overrides import quoted
+from malfit.commands.report.write import write_report
+from malfit.training.config.overrides import quoted
+from malfit.training.config.resolving import resolve
+from malfit.training.launching import sweep
 
 
 def parsed(*arguments):

@@ -10,7 +10,7 @@ from support import drifting, ember_lines, launcher, read_csv, save_months, trai
 
 import malfit
 from datamodules.files import atomic, write_text
-from datamodules.outputs import output
+from datamodules.io.outputs import output
 from malfit.cli import parse
 
 COMMANDS = {

@@ -7,7 +7,7 @@ import pytest
 from support import SMALL, read_csv, run_command, stop_after, train
 
 import malfit
-from training.run_folder import RunFolder
+from malfit.training.run_folder import RunFolder
 
 SVM = "method=svm"
 

@@ -5,8 +5,8 @@ import pytest
 from support import SMALL, blobs, board, config, read_csv, same_weights, save_npz, stop_after, train
 
 from datamodules.errors import InputError
-from training import job
-from training.config import resolve
+from malfit.training import job
+from malfit.training.config.resolving import resolve
 
 HELD_OUT = "method=vanilla", "method.lr=0.03", "data.noise_rate=0.4", "data.validation_share=0.3", "recipe.epochs=40"
 HELD_OUT += ("recipe.lr_milestones=[]",)

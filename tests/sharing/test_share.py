@@ -12,9 +12,9 @@ from support import blobs, board, drifting, ember_lines, launcher, read_csv, sav
 import malfit
 from datamodules.errors import InputError
 from datamodules.raw import contents_of
-from datamodules.sharing.blanking import blanked
-from datamodules.sharing.blocks import Blocks
-from datamodules.sharing.keys import Key
+from datamodules.transforms.sharing.blanking import blanked
+from datamodules.transforms.sharing.blocks import Blocks
+from datamodules.transforms.sharing.keys import Key
 from malfit.cli import main
 
 WITH_COPIES = "data.keep_copies_together=false"

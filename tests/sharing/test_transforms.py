@@ -7,12 +7,12 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from datamodules.sharing.blanking import blanked
-from datamodules.sharing.blocks import Blocks, with_hidden_length
-from datamodules.sharing.keys import Key
-from datamodules.sharing.numbers import Matrices, through_blocks
-from datamodules.sharing.text import without_text
-from datamodules.sharing.transform import Settings, Transform
+from datamodules.transforms.sharing.blanking import blanked
+from datamodules.transforms.sharing.blocks import Blocks, with_hidden_length
+from datamodules.transforms.sharing.keys import Key
+from datamodules.transforms.sharing.numbers import Matrices, through_blocks
+from datamodules.transforms.sharing.text import without_text
+from datamodules.transforms.sharing.transform import Settings, Transform
 
 KEY = Key.for_study(7)
 

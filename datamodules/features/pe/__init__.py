@@ -1,0 +1,1 @@
+"""Features of Windows executables: EMBER's and MORSE's."""

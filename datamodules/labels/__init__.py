@@ -1,0 +1,1 @@
+"""What class names mean."""

@@ -1,0 +1,1 @@
+"""Checks of a data set: duplicates, label leakage and the audit."""

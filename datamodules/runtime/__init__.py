@@ -1,0 +1,1 @@
+"""The process: its threads, workers, memory, signals and progress."""

@@ -1,0 +1,1 @@
+"""Methods that clean the labels first, and then train a plain network."""

@@ -1,0 +1,1 @@
+"""Sift, this project's method for wrong labels and rare families. See `docs/sift.md`."""

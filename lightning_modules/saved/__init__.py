@@ -1,0 +1,1 @@
+"""Models and monthly checkpoints on disk."""

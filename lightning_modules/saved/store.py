@@ -1,0 +1,93 @@
+"""The `model/` folder: all that prediction needs, as JSON and safetensors."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save
+
+from datamodules.errors import InputError, check_format
+from datamodules.files import atomic
+from datamodules.samples import FeatureSpace
+from datamodules.transforms.scaling import Scaler
+from lightning_modules.saved.fit_result import Learned
+from lightning_modules.saved.model import Model
+
+if TYPE_CHECKING:
+    from datamodules.transforms.sharing.transform import Transform
+
+FORMAT_VERSION = 3
+
+
+def save_model(folder: Path, learned: Learned, scaler: Scaler, classes: np.ndarray, features: FeatureSpace) -> None:
+    """Write the folder atomically."""
+    description = {
+        "format_version": FORMAT_VERSION,
+        "kind": learned.kind,
+        "spec": learned.spec,
+        "adapted": learned.adapted,
+        "classes": classes.tolist(),
+        "features": asdict(features),
+    }
+    with atomic(folder) as draft:
+        draft.mkdir()
+        (draft / "model.json").write_text(json.dumps(description, indent=1), encoding="utf-8")
+        (draft / "weights.safetensors").write_bytes(save(learned.arrays))
+        (draft / "scaling.safetensors").write_bytes(save(asdict(scaler)))
+
+
+def load_model(folder: str | Path, key: str | Path | None = None, backbone: Any = None) -> Model:
+    """Open a run's folder, its `model/`, or the model in use in a state folder. No code in it is run.
+
+    `key` is the key file of a model that was trained on transformed features, and `backbone` the class of a
+    network that is your own.
+    """
+    folder = Path(folder).expanduser()
+    if (folder / "model" / "model.json").is_file():
+        folder = folder / "model"
+    if (folder / "fold0" / "model").is_dir():
+        raise InputError(f"{folder} has a model for each fold. Name one, such as {folder / 'fold0'}.")
+    try:
+        if (folder / "state.json").is_file():
+            folder = folder / "models" / str(int(json.loads((folder / "state.json").read_bytes())["current"]))
+        description = json.loads((folder / "model.json").read_bytes())
+        check_format(description["format_version"], FORMAT_VERSION)
+        # Version 1 has no `exact`, and its arrays were made without.
+        scaler = Scaler(**{"exact": np.zeros(1, bool)} | load_file(folder / "scaling.safetensors"))
+        classes = np.array(description["classes"])
+        arrays = load_file(folder / "weights.safetensors")
+        classifier = _restore(description["kind"], description["spec"], arrays, scaler.width, len(classes), backbone)
+        is_calibrated = "ridge" in description["spec"] and not description.get("adapted")
+        flag_unknown = getattr(classifier, "unknown", None) if is_calibrated else None
+        space = FeatureSpace(**description["features"])
+    except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
+        raise InputError(f"{folder} cannot be opened as a malfit model: {error}") from error
+    return Model(classes, space, scaler, classifier, arrays, _transform(space, key), flag_unknown)
+
+
+def _transform(space: FeatureSpace, key_file: str | Path | None) -> "Transform | None":
+    if key_file is not None and not space.transform:
+        raise InputError("This model was not trained on transformed features, so it takes no key.")
+    if not space.transform or (key_file is None and "study_seed" not in space.transform):
+        return None
+    from datamodules.transforms.sharing.keys import Key
+    from datamodules.transforms.sharing.transform import Transform
+
+    key = Key.for_study(space.transform["study_seed"]) if key_file is None else Key.load("--key", key_file)
+    return Transform.of(space, key, "the model")
+
+
+def _restore(
+    kind: str, spec: Mapping[str, Any], arrays: Mapping[str, np.ndarray], width: int, classes: int, backbone: Any
+) -> Callable[[np.ndarray], np.ndarray]:
+    if kind == "network":
+        from lightning_modules.backbones.classifier import NetworkClassifier
+
+        return NetworkClassifier.restore(spec, arrays, width, classes, backbone)
+    from lightning_modules.classical.predictors import restore
+
+    return restore(kind, arrays, classes)

@@ -1,0 +1,94 @@
+"""Sweeps: skipping finished jobs, resuming broken ones, and carrying on after failures.
+
+A sweep folder holds one folder a job, and `.sweep/`: the jobs that have not begun (`pending/`), those
+that failed in the latest command (`failed/`), a request to stop (`stop`), and while it runs the
+parsed sources (`sources/`).
+"""
+
+import atexit
+import gc
+import logging
+import shutil
+import traceback
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.experimental.callback import Callback
+from omegaconf import DictConfig
+
+from datamodules.errors import InputError
+from datamodules.files import write_text
+from datamodules.runtime.stopping import StopRequest
+from malfit.training import job
+from malfit.training.config.combinations import check_combination
+from malfit.training.config.resolving import Config, digest
+from malfit.training.run_folder import RunFolder
+
+log = logging.getLogger(__name__)
+
+
+class Bookkeeping(Callback):
+    """Notes a sweep's jobs before they start, so that a report can name those that never did."""
+
+    def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
+        self.books = Path(config.hydra.sweep.dir).resolve() / ".sweep"
+        for stale in ("failed", "sources"):
+            shutil.rmtree(self.books / stale, ignore_errors=True)
+        atexit.register(shutil.rmtree, self.books / "sources", ignore_errors=True)  # A copy of the user's data.
+        (self.books / "stop").unlink(missing_ok=True)
+        self.request = StopRequest(self.books / "stop")
+        if "joblib" in config.hydra.launcher._target_:
+            self.books.mkdir(parents=True, exist_ok=True)
+            self.request.listen(pass_on=True)
+        grid = [f"{key}={values}" for key, values in (config.hydra.sweeper.get("params") or {}).items()]
+        parsed = OverridesParser.create().parse_overrides([*grid, *config.hydra.overrides.task])
+        if not any(override.is_sweep_override() and "glob(" in str(override.input_line) for override in parsed):
+            for overrides in BasicSweeper.split_arguments(parsed, None)[0]:
+                write_text(_note(self.books / "pending", overrides), " ".join(overrides))
+
+    def on_multirun_end(self, config: DictConfig, **kwargs: Any) -> None:
+        self.request.release()
+        if self.request.number:
+            print("Stopped. To go on, repeat the command with the same hydra.sweep.dir.")
+            raise SystemExit(128 + self.request.number)
+        print(f"For tables and plots: malfit report {self.books.parent}")
+        if failed := sorted(note.read_text(encoding="utf-8") for note in self.books.glob("failed/*")):
+            raise SystemExit("\n".join([f"{len(failed)} jobs failed. The others' results are kept.", *failed]))
+
+
+def run_job(
+    settings: Config, path: Path, sweep: Path, overrides: Iterable[str], notes: Mapping[str, str] | None = None
+) -> dict[str, float]:
+    """Run one job of a sweep unless it has finished, and return its metrics. A failure only goes to `error.txt`."""
+    metrics: dict[str, float] = {}
+    books, folder = sweep.resolve() / ".sweep", RunFolder(path, notes)
+    if (request := StopRequest(books / "stop")).number:
+        return metrics
+    with folder.locked(wait=True):  # Two jobs of one sweep can resolve to the same config.
+        (path / "error.txt").unlink(missing_ok=True)
+        _note(books / "pending", overrides).unlink(missing_ok=True)
+        try:
+            if not folder.stored_config():  # So that a report can name the job, whatever becomes of it.
+                folder.claim()
+                folder.describe(settings)
+                folder.begin()
+            check_combination(settings)
+            metrics = job.run_in(settings, folder, books)
+        except (SystemExit, KeyboardInterrupt):
+            if not request.number:  # Else joblib would kill the other workers before their checkpoints.
+                raise
+        except Exception as error:
+            message = str(error) if isinstance(error, InputError) else traceback.format_exc()
+            log.error("Error: %s", message)
+            write_text(path / "error.txt", message)
+            write_text(_note(books / "failed", overrides), f"{path}: {message.strip().splitlines()[-1]}")
+    gc.collect()  # A Trainer and its method refer to each other, and hold the job's tensors.
+    gc.freeze()  # What is left is imported code, which the next collection need not walk.
+    return metrics
+
+
+def _note(folder: Path, overrides: Iterable[str]) -> Path:
+    return folder / digest(sorted(overrides))
