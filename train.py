@@ -21,7 +21,7 @@ def _job(cfg: DictConfig) -> float | None:
 def main() -> None:
     """Run the job, or with `-m` the sweep, that the command line describes."""
     with as_program():
-        if ranks.launched_place().rank:
+        if ranks.launched_rank().rank:
             launch.follow()
         else:
             sys.argv[1:] = quoted(sys.argv[1:])

@@ -53,8 +53,8 @@ model.predict(X[cut:]), model.booster_.save_model("plain.txt")
 """
 _PREDICT = """
 import lightgbm, pyarrow
-chances = lightgbm.Booster(model_file="plain.txt").predict(X)
-csv.write_csv(pyarrow.table({"id": table["id"], "chance": chances.reshape(len(X), -1).max(1)}), "plain.csv")
+probabilities = lightgbm.Booster(model_file="plain.txt").predict(X)
+csv.write_csv(pyarrow.table({"id": table["id"], "chance": probabilities.reshape(len(X), -1).max(1)}), "plain.csv")
 """
 _LOAD = "import malfit, numpy; malfit.load('sift').predict(numpy.load('X.npy'))"
 _TABLE, _SOURCE = (

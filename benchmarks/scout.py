@@ -89,7 +89,7 @@ def check(overrides: list[str], starts: list[int]) -> None:
     train, periods = job.splits.train, job.splits.months
     initial = Labelled(job.scaler(train.features), train.labels, train.labels)
     scout.model = SimpleNamespace(arrays=FirstCommittee().fit(initial.features, initial.labels, 2, seed).arrays)
-    scout.bought = initial[:0]
+    scout.queried = initial[:0]
     scout.begin(np.random.default_rng(seed))
 
     def follow(method: Scout, first: int, count: int, answering: Answering | None) -> np.ndarray:
@@ -101,9 +101,9 @@ def check(overrides: list[str], starts: list[int]) -> None:
             given = Labelled(job.scaler(rows.features), rows.labels, rows.labels)
             given = with_mistakes(given, initial.labels, initial.families, settings["oracle_error"], rng.spawn(1)[0])
             given = replace(given, labels=answering(given.labels)) if answering else given
-            chances = method.score(month := Month(number, rng, given, settings["labels_per_month"]))
-            refused = answering and method.adapt(month, chances).note
-            results.append((f1_score(rows.labels, chances.argmax(1)), bool(refused)))
+            probabilities = method.score(month := Month(number, rng, given, settings["labels_per_month"]))
+            refused = answering and method.adapt(month, probabilities).note
+            results.append((f1_score(rows.labels, probabilities.argmax(1)), bool(refused)))
         return np.array(results).reshape(-1, 2)
 
     months = []

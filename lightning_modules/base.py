@@ -26,7 +26,7 @@ from lightning_modules.inference import Inference
 from lightning_modules.kernels.adam import Adam
 from lightning_modules.replicas import Replicas
 from lightning_modules.reweighting import Beta, class_weights
-from lightning_modules.saved.fit_result import Learned
+from lightning_modules.saved.fit_result import FitResult
 from lightning_modules.saved.store import save_model
 from lightning_modules.task import Task
 
@@ -198,10 +198,10 @@ class Method(Inference):
 
     # Saving and loading.
 
-    def result(self) -> Learned:
+    def result(self) -> FitResult:
         """The trained network, as arrays."""
         spec, arrays = self.saved_spec(self.task), network_arrays(self.backbone)
-        return Learned("network", spec, arrays, self.opinion.cpu().numpy(), {}, self.estimates_noise)
+        return FitResult("network", spec, arrays, self.opinion.cpu().numpy(), {}, self.estimates_noise)
 
     def save(self, folder: str | Path) -> None:
         """Write a model that `malfit.load` and `malfit predict` open."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from datamodules.errors import InputError, check_choice
 from datamodules.io.escaping import printable
-from datamodules.labels.normalising import class_key, folded
+from datamodules.labels.normalising import class_key, normalised
 
 _BENIGN = {"benign", "benignware", "goodware", "good", "clean", "cleanware", "normal", "safe", "legitimate", "legit"}
 _MALWARE = {"malware", "malicious", "bad", "infected"}
@@ -45,8 +45,10 @@ def known_benign(names: np.ndarray, given: object, column: object = None, key: s
     if given is not None:
         check_choice(key, found := next((t for t in texts if class_key(t) == class_key(str(given))), given), texts)
         return str(found)
-    heading = "" if column is None else folded(str(column))
-    return next((one for one, other in (texts, texts[::-1]) if _is_benign(folded(one), folded(other), heading)), None)
+    heading = "" if column is None else normalised(str(column))
+    return next(
+        (one for one, other in (texts, texts[::-1]) if _is_benign(normalised(one), normalised(other), heading)), None
+    )
 
 
 def announce(names: np.ndarray, benign: str | None) -> str:

@@ -9,7 +9,7 @@ from decimal import Decimal
 import numpy as np
 
 from datamodules.labels import benign
-from datamodules.labels.normalising import folded
+from datamodules.labels.normalising import normalised
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +19,7 @@ _NO_LABEL = {*MISSING, "<na>", "#na", "n.a.", "-nan", "(null)", "<null>", "\\n",
 _NO_LABEL |= {"#null!", "#value!", "#ref!", "#name?", "#div/0!", "#num!"}
 _TRUTH = {"false": "0", "true": "1"}
 _LONG_NAME, _PADDED_LETTERS = 64, 2**22
-OTHER = "(Other)"  # Stands for the rare values of a column of text. No folded value has a capital.
+OTHER = "(Other)"  # Stands for the rare values of a column of text. No normalised value has a capital.
 
 
 def numbered(names: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -45,8 +45,8 @@ def class_names(spellings: Sequence[str], no_label: Collection[str] | None = Non
 
     `no_label` replaces the usual spellings of a missing label. Of those, `NA` is a name among families.
     """
-    keys = list(map(folded, spellings))
-    missing = _NO_LABEL if no_label is None else set(map(folded, no_label))
+    keys = list(map(normalised, spellings))
+    missing = _NO_LABEL if no_label is None else set(map(normalised, no_label))
     if no_label is None and "na" in keys and _are_families(set(keys) - missing):
         log.warning("'NA' is read as a family's name. If it means no label, clear it, or set data.no_label=[NA].")
         missing = missing - {"na"}

@@ -7,14 +7,14 @@ from functools import cache
 import numpy as np
 
 
-def folded(name: str) -> str:
+def normalised(name: str) -> str:
     """Without letter case, outer spaces and Unicode's alternative spellings."""
     return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
 def class_key(name: str) -> str:
     """Folded, and whatever the spaces between its words."""
-    return " ".join(folded(name).split())
+    return " ".join(normalised(name).split())
 
 
 def id_key(name: str) -> str:

@@ -13,15 +13,15 @@ from datamodules.splits.rows import Splits
 
 @dataclass(frozen=True)
 class Evaluation:
-    """A model's answers on the test rows (`chances`) and on the training rows (`opinion`, or None)."""
+    """A model's answers on the test rows (`probabilities`) and on the training rows (`opinion`, or None)."""
 
     splits: Splits
-    chances: np.ndarray
+    probabilities: np.ndarray
     opinion: Any
 
     @cached_property
     def predicted(self) -> np.ndarray:
-        return np.asarray(self.chances.argmax(1))
+        return np.asarray(self.probabilities.argmax(1))
 
     @cached_property
     def by_class(self) -> ClassScores:

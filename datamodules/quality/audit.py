@@ -9,7 +9,7 @@ import numpy as np
 
 from datamodules.errors import InputError
 from datamodules.labels.classes import numbered
-from datamodules.labels.normalising import folded
+from datamodules.labels.normalising import normalised
 from datamodules.quality.checksums import row_keys
 from datamodules.quality.duplicates import grouped
 from datamodules.quality.leakage import column_name, leaking_columns
@@ -57,7 +57,7 @@ def similar_names(names: set[str]) -> list[list[str]]:
     Names that differ in a digit, as versions of a family do, are taken to be meant.
     """
     near: dict[str, set[str]] = defaultdict(set)
-    bare = {name: re.sub(r"[\W_]", "", folded(name))[:64] for name in names}
+    bare = {name: re.sub(r"[\W_]", "", normalised(name))[:64] for name in names}
     for name, own in bare.items():
         shorter = (own[:at] + own[at + 1 :] for at, letter in enumerate(own) if len(own) > 4 and letter.isalpha())
         for key in filter(None, [own, *shorter]):

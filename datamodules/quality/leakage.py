@@ -8,7 +8,7 @@ import numpy as np
 
 from datamodules.errors import InputError
 from datamodules.labels.classes import OTHER, numbered
-from datamodules.labels.normalising import folded
+from datamodules.labels.normalising import normalised
 from datamodules.quality.advice import list_override
 from datamodules.quality.column_scores import LIMIT, balanced_weights, error_ratio, guess_errors, may_predict, mistakes
 from datamodules.quality.duplicates import digests, distinct, grouped
@@ -36,8 +36,10 @@ def check_leakage(
 
     The advice repeats `keep` and `dropped`. With `options` it names `--drop` and `--keep`, and not the config keys.
     """
-    kept = set(map(folded, keep))
-    found = {name: why for name, why in leaking_columns(space, features, labels).items() if folded(name) not in kept}
+    kept = set(map(normalised, keep))
+    found = {
+        name: why for name, why in leaking_columns(space, features, labels).items() if normalised(name) not in kept
+    }
     if not found:
         return
 

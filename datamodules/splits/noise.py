@@ -71,9 +71,9 @@ TRANSITIONS = {"size_preserving": size_preserving, "symmetric": symmetric, "pair
 def draw_labels(labels: np.ndarray, transition: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Draw each label independently from its class's row of `transition`."""
     given = labels.copy()
-    for label, chances in enumerate(transition):
+    for label, probabilities in enumerate(transition):
         rows = np.flatnonzero(labels == label)
-        given[rows] = rng.choice(len(chances), len(rows), p=chances)
+        given[rows] = rng.choice(len(probabilities), len(rows), p=probabilities)
     return given
 
 

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from datamodules.errors import InputError
 from datamodules.io.csv_files import as_array, unescaped
 from datamodules.io.signatures import check_is_data
-from datamodules.labels.normalising import class_key, folded
+from datamodules.labels.normalising import class_key, normalised
 from datamodules.samples import compact
 from datamodules.tables.cells import UNNAMED, Cells
 from datamodules.tables.dates import PLAIN_TIME, months_of
@@ -54,7 +54,10 @@ class Table:
             raise InputError(
                 f"{file} has several columns named {twice[0]!r}. Give each its own name.{self._header_hint()}"
             )
-        self._exact, self._by_folded = set(self.columns), {folded(name): name for name in reversed(self.columns)}
+        self._exact, self._by_normalised = (
+            set(self.columns),
+            {normalised(name): name for name in reversed(self.columns)},
+        )
         self._held: dict[str, pa.ChunkedArray] = {}
         self._expected = set[str]()
         self._rows: int | None = None
@@ -66,7 +69,7 @@ class Table:
         return self._rows or len(self._text(self.columns[0]))
 
     def has(self, name: str) -> bool:
-        return folded(name) in self._by_folded
+        return normalised(name) in self._by_normalised
 
     def choose(self, key: str, given: object, usual: Sequence[str]) -> str:
         """The column that the setting `key` names, or else the first of the `usual` ones."""
@@ -80,8 +83,8 @@ class Table:
         """The file's spelling of the column `name`."""
         if name in self._exact:
             return name
-        if folded(name) in self._by_folded:
-            return self._by_folded[folded(name)]
+        if normalised(name) in self._by_normalised:
+            return self._by_normalised[normalised(name)]
         raise InputError(f"{self.file} has no column {name!r}. {self.listing()}")
 
     def listing(self) -> str:

@@ -12,7 +12,7 @@ from lightning_modules.classical.export import export
 from lightning_modules.classical.matrices import for_library
 from lightning_modules.classical.predictors import restore
 from lightning_modules.reweighting import Beta, class_weights
-from lightning_modules.saved.fit_result import Learned
+from lightning_modules.saved.fit_result import FitResult
 from lightning_modules.selection import smallest_per_class
 
 
@@ -42,12 +42,12 @@ class Learner:
 
     def fit(
         self, features: np.ndarray, given: np.ndarray, classes: int, seed: int, trusted: np.ndarray | None = None
-    ) -> Learned:
+    ) -> FitResult:
         """Train on scaled features. The opinion of each row comes from a model that has not seen it."""
         start = time.perf_counter()
         opinion = self._out_of_fold(features, given, classes, seed)
         kind, arrays = self.refit(features, given, classes, seed, opinion, trusted)
-        return Learned(kind, {}, arrays, opinion, {"train_seconds": time.perf_counter() - start})
+        return FitResult(kind, {}, arrays, opinion, {"train_seconds": time.perf_counter() - start})
 
     def refit(
         self,

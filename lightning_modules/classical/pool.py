@@ -12,7 +12,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from lightning_modules.saved.fit_result import Learned
+from lightning_modules.saved.fit_result import FitResult
 
 PA, OGD, AROW, RDA, FOBOS, VARIANCES, SQUARES = range(7)
 LEARNERS = 5
@@ -26,12 +26,14 @@ class Pool:
 
     def fit(
         self, features: np.ndarray, given: np.ndarray, classes: int, seed: int, trusted: np.ndarray | None = None
-    ) -> Learned:
+    ) -> FitResult:
         """One pass in random order. Until it has a buffer, the pool predicts by the sum of its scores."""
         start, arrays = time.perf_counter(), empty_pool(features.shape[1])
         order = np.random.default_rng(seed).permutation(len(given))
         _one_pass(arrays["vectors"], arrays["counts"], features, 2 * given - 1, order)
-        return Learned("pool", {}, arrays, chances(arrays, features), {"train_seconds": time.perf_counter() - start})
+        return FitResult(
+            "pool", {}, arrays, probabilities(arrays, features), {"train_seconds": time.perf_counter() - start}
+        )
 
 
 def empty_pool(width: int) -> dict[str, np.ndarray]:
@@ -49,7 +51,7 @@ def scores(arrays: Mapping[str, np.ndarray], features: np.ndarray) -> np.ndarray
     return _scores(arrays["vectors"], arrays["counts"], features)
 
 
-def chances(arrays: Mapping[str, np.ndarray], features: np.ndarray) -> np.ndarray:
+def probabilities(arrays: Mapping[str, np.ndarray], features: np.ndarray) -> np.ndarray:
     """Rows x 2, with the pool and its buffer frozen."""
     malware = _judge_all(scores(arrays, features), arrays["buffer"].reshape(LEARNERS, -1), arrays["rule"].reshape(3))
     return np.stack([1 - malware, malware], 1)

@@ -21,11 +21,11 @@ def restore(kind: str, arrays: Arrays, classes: int) -> Predictor:
     predict = _KINDS[kind](arrays)
 
     def over_all_classes(features: np.ndarray) -> np.ndarray:
-        chances = np.zeros((len(features), classes), np.float32)
+        probabilities = np.zeros((len(features), classes), np.float32)
         for start in range(0, len(features), _ROWS_AT_ONCE):
             block = slice(start, start + _ROWS_AT_ONCE)
-            chances[block, arrays["classes"]] = predict(features[block].astype(np.float32, copy=False))
-        return chances
+            probabilities[block, arrays["classes"]] = predict(features[block].astype(np.float32, copy=False))
+        return probabilities
 
     return over_all_classes
 
@@ -52,18 +52,18 @@ def _lightgbm(arrays: Arrays) -> Predictor:
         raise ValueError(error) from error
 
     def predict(features: np.ndarray) -> np.ndarray:
-        chances = np.asarray(booster.predict(features))
-        return chances if chances.ndim == 2 else np.stack([1 - chances, chances], 1)
+        probabilities = np.asarray(booster.predict(features))
+        return probabilities if probabilities.ndim == 2 else np.stack([1 - probabilities, probabilities], 1)
 
     return predict
 
 
 def _pool(arrays: Arrays) -> Predictor:
-    return lambda features: pool.chances(arrays, features)
+    return lambda features: pool.probabilities(arrays, features)
 
 
 def _committee(arrays: Arrays) -> Predictor:
-    return Committee(arrays).chances
+    return Committee(arrays).probabilities
 
 
 _KINDS = {

@@ -14,7 +14,7 @@ class Active(Static):
     """Each month, buy labels for the rows with the lowest max_k p_k, and learn from all labelled rows.
 
     A classical learner is fitted again. A network is fine-tuned, for which the paper gives no settings:
-    here an epoch has every bought row `repeats` times and a new sample of `replay_rows` initial rows.
+    here an epoch has every queried row `repeats` times and a new sample of `replay_rows` initial rows.
     """
 
     lr: NonNegative = 3e-4
@@ -24,16 +24,16 @@ class Active(Static):
 
     buys_labels = needs_labels = True
 
-    def adapt(self, month: Month, chances: np.ndarray) -> Update:
+    def adapt(self, month: Month, probabilities: np.ndarray) -> Update:
         if month.labels_left:
-            wanted = np.argsort(-self.worth(month, chances), kind="stable")[: month.labels_left]
-            self.bought += month.ask(wanted)
+            wanted = np.argsort(-self.worth(month, probabilities), kind="stable")[: month.labels_left]
+            self.queried += month.ask(wanted)
             self.learn(month.rng)
         return Update()
 
-    def worth(self, month: Month, chances: np.ndarray) -> np.ndarray:
+    def worth(self, month: Month, probabilities: np.ndarray) -> np.ndarray:
         """How much each row's label is wanted."""
-        return -chances.max(1)
+        return -probabilities.max(1)
 
     def learn(self, rng: np.random.Generator) -> None:
         """Update the model, now that more rows are labelled."""
@@ -41,5 +41,5 @@ class Active(Static):
             self.model.refit(self.trusted, rng)
             return
         replayed = self.initial[rng.permutation(len(self.initial))[: self.replay_rows]]
-        rows = replayed + self.bought[np.arange(len(self.bought)).repeat(self.repeats)]
+        rows = replayed + self.queried[np.arange(len(self.queried)).repeat(self.repeats)]
         self.model.learn_from(rows, rng, self.lr, self.epochs)

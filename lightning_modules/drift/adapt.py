@@ -107,8 +107,8 @@ class Adapt(Expanded, Adaptive):
     lr: NonNegative = 1e-4
     epoch_share: Share = 0.2
 
-    def adapt(self, month: Month, chances: np.ndarray) -> Update:
-        labels = pseudo_labels(chances[:, 1], self.benign_threshold, self.malware_threshold, self.blend)
+    def adapt(self, month: Month, probabilities: np.ndarray) -> Update:
+        labels = pseudo_labels(probabilities[:, 1], self.benign_threshold, self.malware_threshold, self.blend)
         pool = self.initial + Labelled(month.features, labels, labels)[labels >= 0]
         self.learn_from(pool, month.rng, self.lr, max(1, round(self.epoch_share * self.max_epochs)))
         return Update(len(pool) - len(self.initial))

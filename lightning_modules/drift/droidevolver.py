@@ -42,11 +42,11 @@ class DroidEvolver(Static):
         """Rows x 2: the entry that each row replaces if most learners call it benign, and if they call it malware."""
         return rng.integers(self.buffer_rows, size=(count, 1)).repeat(2, 1)
 
-    def adapt(self, month: Month, chances: np.ndarray) -> Update:
+    def adapt(self, month: Month, probabilities: np.ndarray) -> Update:
         if not self.updates:
             return Update()
         pool = (self.model.arrays[name] for name in ("vectors", "counts", "buffer", "rule"))
-        return Update(stream(*pool, self.memory["columns"], month.features, self.slots(len(chances), month.rng)))
+        return Update(stream(*pool, self.memory["columns"], month.features, self.slots(len(probabilities), month.rng)))
 
 
 @configurable

@@ -151,14 +151,16 @@ class HiEnc(Active, Contrastive, Adaptive):
 
     config_group = "method"
 
-    def worth(self, month: Month, chances: np.ndarray) -> np.ndarray:
+    def worth(self, month: Month, probabilities: np.ndarray) -> np.ndarray:
         trusted, (first, vector) = self.trusted, distinct(month.features)
         new, known = (
             self.outputs(x, self.backbone.get_submodule("embed")) for x in (month.features[first], trusted.features)
         )
-        predicted, labels = (torch.from_numpy(y).to(new.device) for y in (chances[first].argmax(1), trusted.labels))
+        predicted, labels = (
+            torch.from_numpy(y).to(new.device) for y in (probabilities[first].argmax(1), trusted.labels)
+        )
         losses = pseudo_losses(new, predicted, known, labels, self.neighbours, self.margin)
-        return np.asarray(losses.cpu().numpy()[vector] - self.entropy_weight * np.log(chances.max(1)))
+        return np.asarray(losses.cpu().numpy()[vector] - self.entropy_weight * np.log(probabilities.max(1)))
 
 
 @configurable

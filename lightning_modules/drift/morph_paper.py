@@ -71,9 +71,9 @@ class MorphPaper(Active, Adaptive):
         labelled, pseudo = cross_entropy(self.backbone(features), labels, reduction="none").chunk(2)
         return labelled.mean() + self.pseudo_weight * pseudo.mean()
 
-    def adapt(self, month: Month, chances: np.ndarray) -> Update:
+    def adapt(self, month: Month, probabilities: np.ndarray) -> Update:
         if month.labels_left and not (self.alternate and month.number % 2):
-            super().adapt(month, chances)
+            super().adapt(month, probabilities)
             if self.alternate:
                 return Update()
         return self.self_train(month, self.odds(month.features))
@@ -93,11 +93,11 @@ class MorphPaper(Active, Adaptive):
         if not len(sides[0]):
             return Update(note="no rows of both kinds pass the thresholds")
         replayed = rng.permutation(self.replayable())[: self.paired_rows]
-        labelled = len(replayed) + len(self.bought)
+        labelled = len(replayed) + len(self.queried)
         used = rng.permutation(2 * len(sides[0]))[: labelled * self.pseudo_epochs]
         labels = (used >= len(sides[0])).astype(np.int64)
         pseudo = Labelled(month.features[unknown[np.concatenate(sides)[used]]], labels, labels)
-        rows = self.initial[replayed] + (self.bought + pseudo)
+        rows = self.initial[replayed] + (self.queried + pseudo)
         del pseudo  # Up to half a gigabyte at EMBER's size.
         self._labelled = labelled
         try:

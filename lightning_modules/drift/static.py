@@ -45,7 +45,7 @@ class Static:
         buys_labels: Whether it asks the oracle, and so takes `labels_per_month`.
         needs_labels: Whether it learns from nothing else.
         model: The `Detector`.
-        initial, bought: The first training rows, and those that the oracle has labelled since.
+        initial, queried: The first training rows, and those that the oracle has labelled since.
         memory: Anything else that a resumed run needs.
     """
 
@@ -57,7 +57,7 @@ class Static:
     needs_labels: ClassVar[bool] = False
     model: Any = field(init=False)
     initial: Labelled = field(init=False)
-    bought: Labelled = field(init=False)
+    queried: Labelled = field(init=False)
     memory: Arrays = field(init=False, default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -68,7 +68,7 @@ class Static:
         if learner_relabels if self.relabel == "auto" else self.relabel:
             labels = self.model.probabilities(initial.features).argmax(1)
             initial = replace(initial, labels=labels if trusted is None else np.where(trusted, initial.labels, labels))
-        self.initial, self.bought, self.memory = initial, initial[:0], {}
+        self.initial, self.queried, self.memory = initial, initial[:0], {}
         self.begin(np.random.default_rng([seed, 0, 1]))
 
     def begin(self, rng: np.random.Generator) -> None:
@@ -78,11 +78,11 @@ class Static:
         """The month's verdicts, as rows x classes probabilities."""
         return self.model.probabilities(month.features)
 
-    def adapt(self, month: Month, chances: np.ndarray) -> Update:
-        """Learn from a month that has been scored, with `chances` as the result."""
+    def adapt(self, month: Month, probabilities: np.ndarray) -> Update:
+        """Learn from a month that has been scored, with `probabilities` as the result."""
         return Update()
 
     @property
     def trusted(self) -> Labelled:
         """Every labelled row."""
-        return self.initial + self.bought if len(self.bought) else self.initial
+        return self.initial + self.queried if len(self.queried) else self.initial

@@ -23,12 +23,12 @@ class _Recording(Method):
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
-        self.votes, self.chances = torch.zeros(2, *self.opinion.shape)
+        self.votes, self.probabilities = torch.zeros(2, *self.opinion.shape)
 
     def after_epoch(self) -> None:
-        chances = self.score_rows().softmax(1).cpu()
-        self.votes += one_hot(chances.argmax(1), self.data.class_count)
-        self.chances += chances / self.max_epochs
+        probabilities = self.score_rows().softmax(1).cpu()
+        self.votes += one_hot(probabilities.argmax(1), self.data.class_count)
+        self.probabilities += probabilities / self.max_epochs
 
 
 @configurable
@@ -60,7 +60,7 @@ class Slb(Method):
         fit(recording := _Recording(replace(self.task, max_epochs=self.split_epochs, reseeds=False, settings=settings)))
         given = self.data.labels.cpu()
         clean = recording.votes.gather(1, given[:, None]).ravel() == recording.max_epochs
-        self.running, self.fallback = recording.chances, recording.votes.argmax(1)
+        self.running, self.fallback = recording.probabilities, recording.votes.argmax(1)
         self.admitted = torch.where(clean, given, -1)
 
     def batches(self) -> Sequence[Any]:

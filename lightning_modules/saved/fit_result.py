@@ -9,7 +9,7 @@ from datamodules.errors import InputError
 
 
 @dataclass(frozen=True)
-class Learned:
+class FitResult:
     """What training leaves.
 
     Attributes:

@@ -14,7 +14,7 @@ from datamodules.errors import InputError, check_format
 from datamodules.files import atomic
 from datamodules.samples import FeatureSpace
 from datamodules.transforms.scaling import Scaler
-from lightning_modules.saved.fit_result import Learned
+from lightning_modules.saved.fit_result import FitResult
 from lightning_modules.saved.model import Model
 
 if TYPE_CHECKING:
@@ -23,20 +23,20 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 3
 
 
-def save_model(folder: Path, learned: Learned, scaler: Scaler, classes: np.ndarray, features: FeatureSpace) -> None:
+def save_model(folder: Path, result: FitResult, scaler: Scaler, classes: np.ndarray, features: FeatureSpace) -> None:
     """Write the folder atomically."""
     description = {
         "format_version": FORMAT_VERSION,
-        "kind": learned.kind,
-        "spec": learned.spec,
-        "adapted": learned.adapted,
+        "kind": result.kind,
+        "spec": result.spec,
+        "adapted": result.adapted,
         "classes": classes.tolist(),
         "features": asdict(features),
     }
     with atomic(folder) as draft:
         draft.mkdir()
         (draft / "model.json").write_text(json.dumps(description, indent=1), encoding="utf-8")
-        (draft / "weights.safetensors").write_bytes(save(learned.arrays))
+        (draft / "weights.safetensors").write_bytes(save(result.arrays))
         (draft / "scaling.safetensors").write_bytes(save(asdict(scaler)))
 
 

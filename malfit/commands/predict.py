@@ -79,8 +79,8 @@ def spread(column: Column, read: np.ndarray) -> pa.Array:
 
 def _verdicts(model: Model, batch: Batch, unknown_rate: float | None) -> tuple[pa.Array, pa.Array]:
     """Each input's place among the model's classes and then `UNKNOWN`, and its confidence."""
-    chances = model.predict_proba(batch.features, batch.transformed)
-    places, confidence = chances.argmax(1), chances.max(1).astype(float).round(6)
+    probabilities = model.predict_proba(batch.features, batch.transformed)
+    places, confidence = probabilities.argmax(1), probabilities.max(1).astype(float).round(6)
     if unknown_rate is not None:
         unknown = model.unknown(batch.features, unknown_rate, batch.transformed)
         places[unknown], confidence[unknown] = len(model.classes), np.nan

@@ -35,24 +35,24 @@ def run(settings: Config, path: Path, notes: Mapping[str, str] | None = None) ->
         return run_in(settings, folder, None)
 
 
-def run_in(settings: Config, folder: RunFolder, books: Path | None) -> dict[str, float]:
+def run_in(settings: Config, folder: RunFolder, sweep_state: Path | None) -> dict[str, float]:
     """As `run`, in a folder that is locked. In a sweep, an earlier run on the same data is skipped or resumed."""
-    is_current = bool(books) and _is_current(settings, folder, books)
+    is_current = bool(sweep_state) and _is_current(settings, folder, sweep_state)
     if is_current and folder.is_finished:
         log.info("Skipped: it has finished already.")
         return dict(json.loads((folder.path / "metrics.json").read_bytes()))
     if settings["data"]["folds"] and settings["data"]["fold"] is None:
-        return _run_folds(settings, folder, books)
+        return _run_folds(settings, folder, sweep_state)
     resume = folder.checkpoint if is_current and folder.checkpoint.exists() else None
     if resume is None and settings["ckpt_path"] is not None:
         resume = existing_file("ckpt_path", settings["ckpt_path"])
         settings = earlier_runs.for_resuming(settings, resume)
     folder.claim(named_files(settings), resume)
-    job = replace(Prepared.load(settings, folder.path, books, resume), before_storing=folder.begin)
+    job = replace(Prepared.load(settings, folder.path, sweep_state, resume), before_storing=folder.begin)
     splits = job.splits
     check_input(settings, splits.space)
     folder.describe(describe(settings, job.data_checksum) | {"rows_checksums": job.rows_checksums})
-    if books:  # Results that are out of date must not outlast a rerun that fails.
+    if sweep_state:  # Results that are out of date must not outlast a rerun that fails.
         folder.begin()
     title = f"{settings['method']['name']} on {settings['data']['name']}"
     title += " (generated data)" if splits.space.generated else ""
@@ -60,22 +60,22 @@ def run_in(settings: Config, folder: RunFolder, books: Path | None) -> dict[str,
     sizes = len(splits.train.labels), len(splits.test.labels), later, splits.test.features.shape[1], splits.class_count
     log.info("%s: %d training rows, %d %s, %d features, %d classes", title, *sizes)
     _say_which_is_malware(settings["data"], splits)
-    learned, history = monthly.run(job) if splits.months else (fitting.fit(job), None)
-    learned.check_finite()
+    result, history = monthly.run(job) if splits.months else (fitting.fit(job), None)
+    result.check_finite()
 
     folder.begin()
-    write_text(folder.path / "timing.json", json.dumps(learned.timing, indent=1))
-    save_model(folder.path / "model", learned, job.scaler, splits.names[: splits.class_count], splits.space)
+    write_text(folder.path / "timing.json", json.dumps(result.timing, indent=1))
+    save_model(folder.path / "model", result, job.scaler, splits.names[: splits.class_count], splits.space)
     metrics = history.metrics() if history else {}
     if history:
-        evaluation = Evaluation(*history.tested(), learned.opinion)
+        evaluation = Evaluation(*history.tested(), result.opinion)
     else:
         custom = target_of("backbone", settings["backbone"]) if "_target_" in settings["backbone"] else None
         predict = partial(load_model(folder.path / "model", backbone=custom).predict_proba, transformed=True)
-        evaluation = Evaluation(splits, predict(splits.test.features), learned.opinion)
+        evaluation = Evaluation(splits, predict(splits.test.features), result.opinion)
         if splits.validation:
             metrics = validation_metrics(predict(splits.validation.features), splits.validation.labels)
-    if learned.estimates_noise:
+    if result.estimates_noise:
         from malfit.training.results.noise_report import write_noise
 
         write_noise(folder.path, title, evaluation)
@@ -100,11 +100,11 @@ def describe(settings: Config, data_checksum: str) -> Config:
     return description
 
 
-def _is_current(settings: Config, folder: RunFolder, books: Path | None) -> bool:
+def _is_current(settings: Config, folder: RunFolder, sweep_state: Path | None) -> bool:
     """Whether the folder's run has these settings and today's data. One of malfit 0.2 is brought up to date if so."""
     if not (stored := folder.stored_config()).keys() & {"data_checksum", "data_file"}:
         return False
-    description = describe(settings, data_checksum(settings, books))
+    description = describe(settings, data_checksum(settings, sweep_state))
     if not earlier_runs.is_released(stored):
         then, now = (
             (comparable(own), own["data_checksum"], own["transform"].get("key")) for own in (stored, description)
@@ -112,18 +112,18 @@ def _is_current(settings: Config, folder: RunFolder, books: Path | None) -> bool
         return then == now
     if settings["data"]["folds"] and settings["data"]["fold"] is None:  # Each fold is judged by itself.
         return False
-    job = Prepared.load(settings, folder.path, books, None)
+    job = Prepared.load(settings, folder.path, sweep_state, None)
     if not earlier_runs.had_rows(folder.path, stored, job, tested=folder.is_finished):
         return False
     write_text(folder.path / "config.json", json.dumps(description | {"rows_checksums": job.rows_checksums}, indent=1))
     return True
 
 
-def _run_folds(settings: Config, folder: RunFolder, books: Path | None) -> dict[str, float]:
+def _run_folds(settings: Config, folder: RunFolder, sweep_state: Path | None) -> dict[str, float]:
     check_whole("data.folds", settings["data"]["folds"], 2, 100)
-    folder.claim(named_files(settings), keep_folds=bool(books))
-    folder.describe(describe(settings, data_checksum(settings, books)))
-    metrics = cross_validate(run_in, settings, folder, books)
+    folder.claim(named_files(settings), keep_folds=bool(sweep_state))
+    folder.describe(describe(settings, data_checksum(settings, sweep_state)))
+    metrics = cross_validate(run_in, settings, folder, sweep_state)
     folder.finish(metrics)
     log.info("Mean accuracy of the folds: %.3f. Results are in %s", metrics["test/accuracy"], folder.path)
     return metrics

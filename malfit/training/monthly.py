@@ -16,19 +16,19 @@ from datamodules.oracle import Labelled, Month
 from datamodules.runtime.stopping import StopRequest
 from lightning_modules.drift.refitted import Refitted
 from lightning_modules.drift.static import Static, Update
-from lightning_modules.saved.fit_result import Learned
+from lightning_modules.saved.fit_result import FitResult
 from lightning_modules.saved.month_checkpoint import MonthState, is_first_training
 from malfit.training import fitting
 from malfit.training.config.combinations import stages, trains_network
 from malfit.training.config.resolving import bound_target, built, target_of
-from malfit.training.launching.ranks import Place
+from malfit.training.launching.ranks import RankInfo
 from malfit.training.prepared import Prepared
 from malfit.training.results.months import Entry, History
 
 log = logging.getLogger(__name__)
 
 
-def run(job: Prepared) -> tuple[Learned, History]:
+def run(job: Prepared) -> tuple[FitResult, History]:
     """On rank 0: train the first model unless a month's checkpoint has it, and go through the months."""
     start, loop = time.perf_counter(), Loop.prepare(job)
     if job.resume and not is_first_training(job.resume):
@@ -39,16 +39,16 @@ def run(job: Prepared) -> tuple[Learned, History]:
         state = MonthState({"model": first.arrays, "first": {"opinion": first.opinion}}, values)
     job.before_storing()
     state.save(job.checkpoint, loop.identity)  # The other ranks begin from this file.
-    history, model = loop.follow(state, Place()), loop.method.model
+    history, model = loop.follow(state, RankInfo()), loop.method.model
     timing = {} if job.resume else {"train_seconds": time.perf_counter() - start}
     opinion, adapted = state.arrays["first"]["opinion"], type(loop.method) is not Static
-    return Learned(model.kind, state.values["spec"], model.arrays, opinion, timing, adapted=adapted), history
+    return FitResult(model.kind, state.values["spec"], model.arrays, opinion, timing, adapted=adapted), history
 
 
-def run_as_follower(job: Prepared, place: Place) -> None:
+def run_as_follower(job: Prepared, rank_info: RankInfo) -> None:
     """On any other rank: take the same steps as rank 0, and write nothing."""
     loop = Loop.prepare(job)
-    loop.follow(MonthState.load(job.checkpoint, loop.identity), place)
+    loop.follow(MonthState.load(job.checkpoint, loop.identity), rank_info)
 
 
 @dataclass(frozen=True)
@@ -83,11 +83,11 @@ class Loop:
             log.warning("With labels_per_month=0, method=%s never changes its model.", later["name"])
         return cls(job, first_job, method, identity)
 
-    def follow(self, state: MonthState, place: Place) -> History:
+    def follow(self, state: MonthState, rank_info: RankInfo) -> History:
         """Go on from `state`. On Ctrl-C or SIGTERM, finish the month and exit."""
-        job, request = self.job, StopRequest(self.job.books and self.job.books / "stop", "month")
+        job, request = self.job, StopRequest(self.job.sweep_state and self.job.sweep_state / "stop", "month")
         oracle = job.settings["labels_per_month"], job.settings["oracle_error"]
-        with self._with_model(state, place, request) as highest, request.listening():
+        with self._with_model(state, rank_info, request) as highest, request.listening():
             history = self._restore(state)
             for month, rows in job.data.months(*oracle, first=len(history.entries)):
                 self._one_month(month, rows, history)
@@ -95,11 +95,11 @@ class Loop:
                 del month
                 gc.collect(1)  # A Trainer and its callbacks refer to each other.
                 stop = highest(request.number)
-                if not place.rank:
+                if not rank_info.rank:
                     self._state(state, history).save(job.checkpoint, self.identity)
                     log.info(history.describe(number))
                 if stop:
-                    if not place.rank:
+                    if not rank_info.rank:
                         job.exit_stopped(name, stop)
                     break
         return history
@@ -107,14 +107,16 @@ class Loop:
     def _one_month(self, month: Month, rows: np.ndarray, history: History) -> None:
         update = Update(note="no rows")
         if len(rows):
-            history.chances[rows] = chances = self.method.score(month)
-            if not np.isfinite(chances).all():
+            history.probabilities[rows] = probabilities = self.method.score(month)
+            if not np.isfinite(probabilities).all():
                 raise InputError(f"Training diverged before {month.name}. Lower the learning rate.")
-            update = self.method.adapt(month, chances)
+            update = self.method.adapt(month, probabilities)
         history.entries.append(Entry(int(month.asked.sum()), **vars(update)))
 
     @contextmanager
-    def _with_model(self, state: MonthState, place: Place, request: StopRequest) -> Iterator[Callable[[int], int]]:
+    def _with_model(
+        self, state: MonthState, rank_info: RankInfo, request: StopRequest
+    ) -> Iterator[Callable[[int], int]]:
         """Give the method its model. Yields a function that returns the highest of the ranks' numbers."""
         kind, arrays, method = state.values["kind"], state.arrays["model"], self.method
         if kind != "network":
@@ -127,7 +129,7 @@ class Loop:
         if not isinstance(method, Network):
             method.model = build_network(self.first_job, None)
         network = method.model
-        with placed(network, self.first_job, self.job.message("months"), place, request):
+        with placed(network, self.first_job, self.job.message("months"), rank_info, request):
             network.arrays = arrays
             yield lambda number: network.replicas.highest(number, network.device)
 
@@ -140,18 +142,21 @@ class Loop:
             relabels = getattr(target_of("learner", self.first_job.settings["method"]), "relabels", False)
             method.start(initial, self.job.settings["seed"], splits.trusted, relabels)
             return history
-        history.entries, chances = [Entry(*entry) for entry in state.values["entries"]], state.arrays["past"]["chances"]
+        history.entries, probabilities = (
+            [Entry(*entry) for entry in state.values["entries"]],
+            state.arrays["past"]["chances"],
+        )
         if state.values["months"] != self._checksum(len(history.entries)):
             raise InputError(f"ckpt_path: {self.job.resume} has been through other months or rows than this run's.")
-        history.chances[: len(chances)] = chances
+        history.probabilities[: len(probabilities)] = probabilities
         method.initial = replace(initial, labels=state.arrays["past"]["labels"])
-        method.bought, method.memory = Labelled(**state.arrays["bought"]), state.arrays.get("memory", {})
+        method.queried, method.memory = Labelled(**state.arrays["bought"]), state.arrays.get("memory", {})
         return history
 
     def _state(self, start: MonthState, history: History) -> MonthState:
         method, done = self.method, len(history.entries)
         past = {
-            "chances": history.chances[: self.job.splits.months[done - 1].rows.stop],
+            "chances": history.probabilities[: self.job.splits.months[done - 1].rows.stop],
             "labels": method.initial.labels,
         }
         arrays = {"model": method.model.arrays, "first": start.arrays["first"], "past": past}
@@ -160,7 +165,7 @@ class Loop:
             "entries": list(map(astuple, history.entries)),
             "months": self._checksum(done),
         }
-        return MonthState(arrays | {"bought": vars(method.bought), "memory": method.memory}, values)
+        return MonthState(arrays | {"bought": vars(method.queried), "memory": method.memory}, values)
 
     def _checksum(self, months: int) -> int:
         """Of the first months' names, sizes and labels. Later ones may be added before a run resumes."""

@@ -23,9 +23,9 @@ from datamodules.training_rows import TrainingRows
 from lightning_modules.base import SHARED_SETTINGS, Method, Task
 from lightning_modules.drift.network import Network
 from lightning_modules.replicas import Replicas
-from lightning_modules.saved.fit_result import Learned
+from lightning_modules.saved.fit_result import FitResult
 from malfit.training.config.resolving import Config, bound_target, built, target_of
-from malfit.training.launching.ranks import Place, lead_job
+from malfit.training.launching.ranks import RankInfo, lead_job
 from malfit.training.prepared import Prepared
 from malfit.training.trainers import Trainers, claim_gpu
 
@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 _MONTHLY_BLOCKS = 2**25  # The most that glibc takes as a threshold.
 
 
-def fit(job: Prepared) -> Learned:
+def fit(job: Prepared) -> FitResult:
     """On rank 0: train to the last epoch. On Ctrl-C or SIGTERM, save a checkpoint and exit."""
     start, stopwatch = time.perf_counter(), Stopwatch()
     trainers, data, method = _set_up(job)
@@ -43,7 +43,7 @@ def fit(job: Prepared) -> Learned:
         checkpoint.check_resumable(job.resume, method.max_epochs)
     with ExitStack() as stack:
         _claim_gpu(job, trainers, stack)
-        trainer = _trainer(job, trainers, [stopwatch, *callbacks, *_pictures(job)], Place(trainers.ranks))
+        trainer = _trainer(job, trainers, [stopwatch, *callbacks, *_pictures(job)], RankInfo(trainers.ranks))
         processes = f" in {trainers.ranks} processes" if trainers.ranks > 1 else ""
         log.info("Training on %s%s with precision %s", trainer.strategy.root_device, processes, trainers.precision)
         if trainers.ranks > 1:
@@ -55,10 +55,10 @@ def fit(job: Prepared) -> Learned:
     return replace(method.result(), timing=timing)
 
 
-def fit_as_follower(job: Prepared, place: Place) -> None:
+def fit_as_follower(job: Prepared, rank_info: RankInfo) -> None:
     """On any other rank: take the same steps as rank 0, and write nothing."""
     trainers, data, method = _set_up(job)
-    trainer = _trainer(job, trainers, _callbacks(job)[1], place)
+    trainer = _trainer(job, trainers, _callbacks(job)[1], rank_info)
     trainer.fit(method, datamodule=data, ckpt_path=job.resume, weights_only=True)
 
 
@@ -90,23 +90,23 @@ def build_network(job: Prepared, options: Config | None) -> Network:
 
 @contextmanager
 def placed(
-    network: Network, job: Prepared, message: dict[str, Any], place: Place, request: StopRequest
+    network: Network, job: Prepared, message: dict[str, Any], rank_info: RankInfo, request: StopRequest
 ) -> Iterator[None]:
     """Put it on this rank's device, for further trainings with the other ranks. Rank 0 first sends them `message`."""
     reuse_freed_memory(_MONTHLY_BLOCKS)
     trainers = Trainers(job.settings["trainer"])
     with ExitStack() as stack:
         _claim_gpu(job, trainers, stack)
-        if trainers.ranks > 1 and not place.rank:
-            place = stack.enter_context(lead_job(message, trainers.ranks, trainers.on_cpu))
+        if trainers.ranks > 1 and not rank_info.rank:
+            rank_info = stack.enter_context(lead_job(message, trainers.ranks, trainers.on_cpu))
 
         def fit_update(method: Method) -> None:
-            trainers.fit_update(method, place, [LambdaCallback(on_train_start=lambda *_: request.reclaim())])
+            trainers.fit_update(method, rank_info, [LambdaCallback(on_train_start=lambda *_: request.reclaim())])
 
         for plugin in trainers.plugins:
             plugin.convert_module(network)
-        network.replicas, network.fit_update = Replicas(place.rank, place.count), fit_update
-        network.to(trainers.device(place))
+        network.replicas, network.fit_update = Replicas(rank_info.rank, rank_info.count), fit_update
+        network.to(trainers.device(rank_info))
         yield
 
 
@@ -126,14 +126,17 @@ def _callbacks(job: Prepared) -> tuple[LastCheckpoint, list[Callback]]:
     if not isinstance(checkpoint := callbacks.get("callbacks.checkpoint"), LastCheckpoint):
         raise InputError("callbacks.checkpoint must stay as it is: it saves the run when that is stopped.")
     checkpoint.path, checkpoint.identity = job.checkpoint, job.identity("method", "backbone", "seed")
-    checkpoint.request, checkpoint.before_saving = StopRequest(job.books and job.books / "stop"), job.before_storing
+    checkpoint.request, checkpoint.before_saving = (
+        StopRequest(job.sweep_state and job.sweep_state / "stop"),
+        job.before_storing,
+    )
     return checkpoint, [*(own for own in callbacks.values() if own is not checkpoint), checkpoint]
 
 
-def _trainer(job: Prepared, trainers: Trainers, callbacks: list[Callback], place: Place) -> Trainer:
+def _trainer(job: Prepared, trainers: Trainers, callbacks: list[Callback], rank_info: RankInfo) -> Trainer:
     if not job.splits.validation:
         trainers.options["limit_val_batches"] = 0
-    return trainers.main(callbacks, job.loggers, job.folder, place)
+    return trainers.main(callbacks, job.loggers, job.folder, rank_info)
 
 
 def _pictures(job: Prepared) -> list[Callback]:
@@ -145,5 +148,5 @@ def _pictures(job: Prepared) -> list[Callback]:
 
 
 def _claim_gpu(job: Prepared, trainers: Trainers, stack: ExitStack) -> None:
-    if job.books and trainers.ranks == 1 and not trainers.on_cpu:
-        trainers.gpu = stack.enter_context(claim_gpu(job.books, torch.cuda.device_count()))
+    if job.sweep_state and trainers.ranks == 1 and not trainers.on_cpu:
+        trainers.gpu = stack.enter_context(claim_gpu(job.sweep_state, torch.cuda.device_count()))

@@ -24,32 +24,32 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Prepared:
-    """`books` is the sweep's `.sweep` folder, if there is one, and `resume` a checkpoint to go on from.
+    """`sweep_state` is the sweep's `.sweep` folder, if there is one, and `resume` a checkpoint to go on from.
 
     `before_storing` clears the folder of an earlier run.
     """
 
     settings: Config
     folder: Path
-    books: Path | None
+    sweep_state: Path | None
     resume: Path | None
     data: PreparedData
     data_checksum: str
     before_storing: Callable[[], None] = lambda: None
 
     @classmethod
-    def load(cls, settings: Config, folder: Path, books: Path | None, resume: Path | None) -> "Prepared":
-        prepare, unsplit = preparation(settings), [read_source(settings, books)]
-        checksum = data_checksum(settings, books, unsplit[0])
+    def load(cls, settings: Config, folder: Path, sweep_state: Path | None, resume: Path | None) -> "Prepared":
+        prepare, unsplit = preparation(settings), [read_source(settings, sweep_state)]
+        checksum = data_checksum(settings, sweep_state, unsplit[0])
 
         def source(rename: Callable[..., None] | None = None) -> Samples:
             """It is let go once it is split, as the splits are a copy."""
-            return read_source(settings, books, rename) if rename else unsplit.pop()
+            return read_source(settings, sweep_state, rename) if rename else unsplit.pop()
 
         data = prepare(source)
         if resume and data.splits.months:
             data = replace(data, scaler=replace(data.scaler, exact=np.array([is_scaled_exactly(resume)])))
-        return cls(settings, folder, books, resume, data, checksum)
+        return cls(settings, folder, sweep_state, resume, data, checksum)
 
     @property
     def splits(self) -> Splits:
@@ -76,7 +76,7 @@ class Prepared:
 
     def exit_stopped(self, after: str, signal: int) -> NoReturn:
         """End a run that has saved its checkpoint on request."""
-        how = f"hydra.sweep.dir={self.books.parent}" if self.books else f"ckpt_path={self.checkpoint}"
+        how = f"hydra.sweep.dir={self.sweep_state.parent}" if self.sweep_state else f"ckpt_path={self.checkpoint}"
         log.warning("Stopped after %s. To go on, repeat the command with %s", after, how)
         raise SystemExit(128 + signal)
 
@@ -88,7 +88,7 @@ class Prepared:
 
     def message(self, stage: str) -> dict[str, Any]:
         """What the other ranks need to join in a stage: fit or months."""
-        paths = [path and str(path.resolve()) for path in (self.folder, self.books, self.resume)]
+        paths = [path and str(path.resolve()) for path in (self.folder, self.sweep_state, self.resume)]
         return {"stage": stage, "settings": self.settings, "paths": paths}
 
     @classmethod

@@ -20,7 +20,9 @@ from datamodules.splits.rows import Splits
 from malfit.training.config.resolving import Config, bound_target, digest, filled
 
 
-def read_source(settings: Config, books: Path | None = None, rename: Callable[..., None] | None = None) -> Samples:
+def read_source(
+    settings: Config, sweep_state: Path | None = None, rename: Callable[..., None] | None = None
+) -> Samples:
     """In a sweep it is parsed only once. `rename` is done to EMBER records."""
     data = settings["data"]
     read = bound_target("data.reader", data["reader"])
@@ -31,18 +33,20 @@ def read_source(settings: Config, books: Path | None = None, rename: Callable[..
         )
     options = {key: value for key, value in [("rename", rename), ("released", data.get("released"))] if value}
     options = {key: value for key, value in options.items() if key in takes}
-    if options or not books or data.get("features") == BYTES:  # A copy would be for one job, or of mostly padding.
+    if (
+        options or not sweep_state or data.get("features") == BYTES
+    ):  # A copy would be for one job, or of mostly padding.
         return read(**options)
-    return read_once(read, books / "sources" / digest(data["reader"]))
+    return read_once(read, sweep_state / "sources" / digest(data["reader"]))
 
 
-def data_checksum(settings: Config, books: Path | None, samples: Samples | None = None) -> str:
+def data_checksum(settings: Config, sweep_state: Path | None, samples: Samples | None = None) -> str:
     """Of the source's content and the corrections, for every seed alike. `samples` saves reading the source."""
-    note = books and books / "sources" / f"{digest(settings['data']['reader'])}.checksum"
+    note = sweep_state and sweep_state / "sources" / f"{digest(settings['data']['reader'])}.checksum"
     if note and note.exists():
         found = note.read_text()
     else:
-        found = source_checksum(samples or read_source(settings, books))
+        found = source_checksum(samples or read_source(settings, sweep_state))
         if note:
             note.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             write_text(note, found)
@@ -73,9 +77,9 @@ def preparation(settings: Config) -> Preparation:
     )
 
 
-def load_splits(settings: Config, books: Path | None = None) -> Splits:
+def load_splits(settings: Config, sweep_state: Path | None = None) -> Splits:
     """Read the source and split it, with no transform."""
-    return preparation(settings).split(read_source(settings, books))
+    return preparation(settings).split(read_source(settings, sweep_state))
 
 
 def _listed(value: object) -> list[str]:

@@ -21,7 +21,7 @@ from callbacks.progress import Progress
 from datamodules.errors import InputError, check_choice
 from lightning_modules.base import Method
 from lightning_modules.precision import CpuPrecision, choose_precision
-from malfit.training.launching.ranks import Place
+from malfit.training.launching.ranks import RankInfo
 
 for _library in ("pytorch_lightning", "lightning_fabric"):
     logging.getLogger(_library).setLevel(logging.WARNING)
@@ -52,14 +52,16 @@ class Trainers:
         # Lightning reads this older switch, and torch raises if the newer `fp32_precision` has been set.
         torch.backends.cuda.matmul.allow_tf32 = self.precision == "tf32"
 
-    def main(self, callbacks: Sequence[Callback], loggers: Sequence[Logger], folder: Path, place: Place) -> Trainer:
+    def main(
+        self, callbacks: Sequence[Callback], loggers: Sequence[Logger], folder: Path, rank_info: RankInfo
+    ) -> Trainer:
         """The Trainer of the job's method, on this rank."""
         bar = [Progress()] if self.options["enable_progress_bar"] else []
         return self._trainer(
-            {"callbacks": [*callbacks, *bar], "logger": loggers or False, "default_root_dir": folder}, place
+            {"callbacks": [*callbacks, *bar], "logger": loggers or False, "default_root_dir": folder}, rank_info
         )
 
-    def fit_update(self, method: Method, place: Place, callbacks: list[Callback]) -> None:
+    def fit_update(self, method: Method, rank_info: RankInfo, callbacks: list[Callback]) -> None:
         """Train for the method's epochs, leaving no files."""
         options = {
             "logger": False,
@@ -67,22 +69,22 @@ class Trainers:
             "max_epochs": method.max_epochs,
             "callbacks": callbacks,
         }
-        self._trainer(options | {"limit_val_batches": 0}, place).fit(method)
+        self._trainer(options | {"limit_val_batches": 0}, rank_info).fit(method)
 
-    def device(self, place: Place) -> torch.device:
+    def device(self, rank_info: RankInfo) -> torch.device:
         """Where this rank trains. On a GPU it becomes the current one, which collectives need."""
         if self.on_cpu:
             return torch.device("cpu")
-        torch.cuda.set_device(index := place.local_rank if place.count > 1 else self.gpu)
+        torch.cuda.set_device(index := rank_info.local_rank if rank_info.count > 1 else self.gpu)
         return torch.device("cuda", index)
 
-    def _trainer(self, options: dict[str, Any], place: Place) -> Trainer:
-        if place.count > 1:
+    def _trainer(self, options: dict[str, Any], rank_info: RankInfo) -> Trainer:
+        if rank_info.count > 1:
             options["strategy"] = DDPStrategy(gradient_as_bucket_view=True)
         fixed = {"enable_progress_bar": False, "enable_model_summary": False, "use_distributed_sampler": False}
-        lone = {"devices": 1 if self.on_cpu else [self.gpu], "num_nodes": 1} if place.count == 1 else {}
+        lone = {"devices": 1 if self.on_cpu else [self.gpu], "num_nodes": 1} if rank_info.count == 1 else {}
         options = {"num_sanity_val_steps": 0} | self.options | fixed | lone | options
-        plugins: list[Any] = [AtomicCheckpointIO(), _Given(place, self.options["devices"]), *self.plugins]
+        plugins: list[Any] = [AtomicCheckpointIO(), _Given(rank_info, self.options["devices"]), *self.plugins]
         try:
             return Trainer(**options, plugins=plugins)
         except (MisconfigurationException, ValueError, TypeError) as error:
@@ -92,25 +94,25 @@ class Trainers:
 class _Given(LightningEnvironment):
     """Tells Lightning that the ranks exist, so that it launches nothing and ignores SLURM's variables."""
 
-    def __init__(self, place: Place, per_node: int) -> None:
+    def __init__(self, rank_info: RankInfo, per_node: int) -> None:
         super().__init__()
-        self.place, self.per_node = place, per_node
+        self.rank_info, self.per_node = rank_info, per_node
 
     @property
     def creates_processes_externally(self) -> bool:
         return True
 
     def global_rank(self) -> int:
-        return self.place.rank
+        return self.rank_info.rank
 
     def local_rank(self) -> int:
-        return self.place.local_rank
+        return self.rank_info.local_rank
 
     def world_size(self) -> int:
-        return self.place.count
+        return self.rank_info.count
 
     def node_rank(self) -> int:
-        return self.place.rank // self.per_node
+        return self.rank_info.rank // self.per_node
 
     def teardown(self) -> None:
         """Keeps WORLD_SIZE, which the next job of a sweep needs."""

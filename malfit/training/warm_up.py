@@ -23,7 +23,7 @@ def main() -> None:
             network(rows).sum().backward()
         Adam(network.parameters()).step()
     for flags in np.eye(8, dtype=np.uint8), np.eye(8, dtype=np.float32):
-        (committee := Committee.fit(flags, flags[0], np.ones(8), 0)).chances(flags)
+        (committee := Committee.fit(flags, flags[0], np.ones(8), 0)).probabilities(flags)
         similarity.among(committee.cuts(flags))
     list(vectors([__file__], MORSE, 1, None))
     transform = Transform(Settings(), Key.for_study(0), "npz", 2)

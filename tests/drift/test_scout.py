@@ -13,7 +13,7 @@ from lightning_modules.drift.scout.alarms import Scored, thresholds
 from lightning_modules.drift.scout.answers import Answers
 from lightning_modules.drift.scout.check import Check, contradictions
 from lightning_modules.drift.scout.committee import Committee, fit_trees, keys_of
-from lightning_modules.drift.scout.coreset import choose_core
+from lightning_modules.drift.scout.coreset import choose_coreset
 from lightning_modules.drift.scout.queries import Review, choose
 from lightning_modules.drift.scout.updates import fit_committee
 
@@ -25,7 +25,7 @@ def answers_on(features, labels, priors=0.0):
 @pytest.fixture(scope="module")
 def first():
     rows = drifting(months=1, rows=1500)
-    core, _ = choose_core(rows["X"], rows["y"], np.random.default_rng(0))
+    core, _ = choose_coreset(rows["X"], rows["y"], np.random.default_rng(0))
     return core, fit_committee(core, None, 0)
 
 
@@ -99,9 +99,9 @@ def checked(first, answers, standing=None, recent=None):
 
 def test_an_answer_settles_its_vector_and_harmful_answers_are_not_promoted(first):
     core, model = first
-    surest = core.features[model.chances(core.features)[:, 0].argmax()][None]
+    surest = core.features[model.probabilities(core.features)[:, 0].argmax()][None]
     objection, candidate = checked(first, answers_on(surest, [1], -9))
-    assert not objection and candidate.chances(surest)[0, 1] > 0.5
+    assert not objection and candidate.probabilities(surest)[0, 1] > 0.5
     rows = drifting(months=1, rows=1500, seed=1)
     swapped = answers_on(rows["X"], 1 - rows["y"])
     objection, candidate = checked(first, swapped)
@@ -149,7 +149,7 @@ def test_a_run_refuses_careless_months_and_goes_on_after_them(tmp_path, caplog, 
 
 def test_wrong_initial_labels_are_not_taken_for_hard_rows():
     rows, rng = drifting(months=1, rows=3000), np.random.default_rng(1)
-    core, _ = choose_core(rows["X"], rows["y"] ^ (rng.random(3000) < 0.2), rng)
+    core, _ = choose_coreset(rows["X"], rows["y"] ^ (rng.random(3000) < 0.2), rng)
     sure = abs(core.odds) > 1
     assert ((core.odds > 0) != (core.features[:, :3].mean(1) > 2))[sure].mean() < 0.12
 
@@ -159,7 +159,7 @@ def test_corrected_rows_are_kept_with_their_label_however_surprising():
     labels, corrected = rows["y"] ^ (rng.random(6000) < 0.2), np.arange(6000) < 60
     labels[:30] = 1 - rows["y"][:30]
     rows["X"][60:63], labels[60:63] = rows["X"][0], 1 - labels[0]  # Copies do not outvote a correction.
-    core, _ = choose_core(rows["X"], labels, rng, corrected)
+    core, _ = choose_coreset(rows["X"], labels, rng, corrected)
     odds = dict(zip(core.keys, core.odds, strict=True))
     assert min(odds[key] * sign for key, sign in zip(keys_of(rows["X"][:60]), 2 * labels[:60] - 1, strict=True)) > 5
 
@@ -182,11 +182,11 @@ def test_a_run_follows_drift_and_reports_its_operating_points(tmp_path):
     drift = [float(line["drift"]) for line in read_csv(tmp_path / "a/month_details.csv")]
     assert drift[0] < 0.12 and max(drift) > 0.15
     assert len(board(tmp_path / "a").Scalars("by_month/drift")) == 8
-    last, chances = (
+    last, probabilities = (
         read_csv(tmp_path / "a/month_details.csv")[-1],
         malfit.load(tmp_path / "a").predict_proba(arrays["X"][2700:]),
     )
-    above, malware = chances[:, 1] > float(last["threshold_at_1%"]), arrays["y"][2700:] == 1
+    above, malware = probabilities[:, 1] > float(last["threshold_at_1%"]), arrays["y"][2700:] == 1
     assert [float(last[f"{key}_at_1%"]) for key in ("fpr", "detection")] == pytest.approx(
         [above[~malware].mean(), above[malware].mean()], abs=1e-5
     )

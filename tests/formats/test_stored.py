@@ -69,12 +69,12 @@ def test_a_version_1_state_folder_and_scouts_checkpoint_go_on(tmp_path, monkeypa
         archive.extractall(tmp_path)
     monkeypatch.chdir(tmp_path)
     expected, rows = json.loads(Path("expected.json").read_text()), np.load("months.npz")["X"][::20]
-    for name, chances in expected.items():
+    for name, probabilities in expected.items():
         model = malfit.load(name)
         # Version 1 scales with float32's logarithm, whose last bit depends on the CPU.
         scales_alike = xxh3_64_hexdigest(model.scaler(rows)) in SCALED_BY_ITS_MAKER
         assert not model.scaler.exact
-        assert model.predict_proba(rows)[:, 1] == pytest.approx(chances, abs=1e-5 if scales_alike else 1e-3)
+        assert model.predict_proba(rows)[:, 1] == pytest.approx(probabilities, abs=1e-5 if scales_alike else 1e-3)
     for folder in ("lab", "guided"):
         assert "3 answers are imported" in parse(["month", "status", folder])()
         assert "3 withdrawn" in parse(["month", "import", folder, "answers.csv", "--withdraw"])()

@@ -107,8 +107,8 @@ def test_an_export_has_the_chances_of_the_model_in_use(lab):
     for number in range(2):
         asked = queries(f"q{number}.csv", "-n", 12)
         expected = malfit.load("lab").predict_proba(ARRAYS["X"][[int(own[1:]) for own in asked]])[:, 1]
-        chances = [float(line["chance_of_malware"]) for line in read_csv(Path(f"q{number}.csv"))]
-        assert chances == pytest.approx(expected, abs=1e-3)
+        probabilities = [float(line["chance_of_malware"]) for line in read_csv(Path(f"q{number}.csv"))]
+        assert probabilities == pytest.approx(expected, abs=1e-3)
         month("import", "lab", write(f"a{number}.csv", truth(asked)))
         month("update", "lab")
     assert ledger()["current"] == 2

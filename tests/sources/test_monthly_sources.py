@@ -14,8 +14,8 @@ from malfit.training.source import load_splits
 SHARDS = [*(f"train_features_{number}" for number in range(6)), "test_features"]
 
 
-def splits_of(name, folder, books=None):
-    return load_splits(resolve(config(f"data={name}", f"data_dir={folder}")), books)
+def splits_of(name, folder, sweep_state=None):
+    return load_splits(resolve(config(f"data={name}", f"data_dir={folder}")), sweep_state)
 
 
 def write_chen(folder, stem, features, families, save=np.savez_compressed):

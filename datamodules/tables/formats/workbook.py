@@ -12,7 +12,7 @@ from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from datamodules.errors import InputError
 from datamodules.io.limits import MOST_SHEET_CELLS, check_unpacked
-from datamodules.labels.normalising import folded
+from datamodules.labels.normalising import normalised
 from datamodules.tables.cells import EMPTY, TOP_ROWS, Cells, find_header
 
 log = logging.getLogger(__name__)
@@ -29,7 +29,7 @@ def read(file: Path, content: BytesIO, chosen: str | None, has_header: bool | No
         shown = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
         titles = [own.name for own in book.sheets_metadata if (own.typ, own.visible) == shown]
         if chosen is not None:
-            titles = [title for title in book.sheet_names if folded(title) == folded(chosen)][:1]
+            titles = [title for title in book.sheet_names if normalised(title) == normalised(chosen)][:1]
             if not titles:
                 raise InputError(
                     f"{file} has no sheet {chosen!r}. Its sheets are: {', '.join(map(repr, book.sheet_names))}."

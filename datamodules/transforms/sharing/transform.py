@@ -12,7 +12,7 @@ from datamodules import raw
 from datamodules.errors import InputError, check_choice, check_whole
 from datamodules.features.pe.ember_vector import GROUPS, TEXT_GROUPS, WIDTHS
 from datamodules.features.pe.records import Record
-from datamodules.labels.normalising import folded
+from datamodules.labels.normalising import normalised
 from datamodules.samples import FeatureSpace
 from datamodules.stored_rows import Features
 from datamodules.transforms.sharing.blocks import Blocks, with_hidden_length
@@ -128,7 +128,7 @@ class Transform:
         )
 
     def keyed_name(self, column: str) -> str:
-        return self.key.subkey(f"column/{folded(column)}")[:8].hex()
+        return self.key.subkey(f"column/{normalised(column)}")[:8].hex()
 
     def __call__(self, rows: Features) -> np.ndarray:
         if rows.shape[1] != self.width:

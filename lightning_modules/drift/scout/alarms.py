@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from lightning_modules.drift.scout.answers import Beliefs
+from lightning_modules.drift.scout.answers import LabelPosteriors
 from lightning_modules.drift.scout.committee import Committee
-from lightning_modules.drift.scout.coreset import Core
+from lightning_modules.drift.scout.coreset import Coreset
 
 RATES = {"0.1%": 0.001, "1%": 0.01}
 _LEAST_MONTHS, _LEAST_ROWS = 3, 3000
@@ -22,7 +22,7 @@ class Scored:
     copies: np.ndarray
     odds: np.ndarray
 
-    def benign(self, beliefs: Beliefs) -> np.ndarray:
+    def benign(self, beliefs: LabelPosteriors) -> np.ndarray:
         """How many of each vector's copies are expected to be benign, given the answers so far."""
         return self.copies * expit(-beliefs.in_place_of(self.odds, self.keys))
 
@@ -37,7 +37,7 @@ def recent(latest_first: Iterable[Scored]) -> list[Scored]:
     return months
 
 
-def thresholds(past: Sequence[Scored], beliefs: Beliefs, model: Committee, core: Core) -> dict[str, float]:
+def thresholds(past: Sequence[Scored], beliefs: LabelPosteriors, model: Committee, core: Coreset) -> dict[str, float]:
     """For each of `RATES`, the chance of malware that this share of the benign rows in the `recent` months lay above.
 
     The trusted rows count as the month before the first. A rate that is under one of these rows gets no threshold.

@@ -14,7 +14,7 @@ SURE = 2  # A prior beyond these log-odds is seldom wrong.
 
 
 @dataclass(frozen=True)
-class Beliefs:
+class LabelPosteriors:
     """Each answered vector, in the order of `keys`. `error` is the estimated share of wrong answers."""
 
     keys: np.ndarray
@@ -52,11 +52,11 @@ class Answers:
     def __add__(self, other: "Answers") -> "Answers":
         return Answers(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
 
-    def beliefs(self) -> Beliefs:
+    def beliefs(self) -> LabelPosteriors:
         """Bayes' rule on each vector's first prior and all its answers. Repeats that disagree give the error rate."""
         keys, first, vector = vectors_of(self.features)
         counts, votes = np.bincount(vector), np.bincount(vector, 2 * self.labels - 1)
         disputed, repeats = (abs(votes) < counts).sum(), len(vector) - len(keys)
         error = min(0.3, (disputed + 0.5) / (repeats + _IMAGINED_REPEATS) / 2)
         odds = (PRIOR_SHARE * self.priors[first]).clip(-_MOST_PRIOR, _MOST_PRIOR) - logit(error) * votes
-        return Beliefs(keys, self.features[first], odds, self.copies[first], float(error))
+        return LabelPosteriors(keys, self.features[first], odds, self.copies[first], float(error))

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit
 
-from lightning_modules.drift.scout.answers import SURE, Answers, Beliefs
+from lightning_modules.drift.scout.answers import SURE, Answers, LabelPosteriors
 from lightning_modules.drift.scout.committee import Committee, keys_of
-from lightning_modules.drift.scout.coreset import Core
+from lightning_modules.drift.scout.coreset import Coreset
 
 _CLASSES = "benign", "malware"
 _LEAST_SURPRISES, _CARELESS = 0.15, 0.9  # How often careful and careless answers contradict the model.
@@ -62,10 +62,10 @@ class Check:
         recent: The latest month's distinct vectors, in random order.
     """
 
-    core: Core
+    core: Coreset
     standing: Committee
     best: Committee
-    beliefs: Beliefs
+    beliefs: LabelPosteriors
     new: Answers
     recent: np.ndarray
 

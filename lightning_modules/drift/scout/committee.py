@@ -54,14 +54,14 @@ class Committee:
         margins, nearest = similarity.margins(self.cuts(features), self.arrays["support"], self.arrays["weights"])
         members = np.stack([leaf_sums(self.arrays, features)[:, 1], _ODDS_AT_MARGIN * margins]) + _LEAN
         tempered = members / (1 + _NOVELTY * (1 - nearest))
-        chances = expit(tempered).mean(0)
+        probabilities = expit(tempered).mean(0)
         odds = replaced(members.mean(0), keys, self.arrays["answered"], self.arrays["beliefs"])
-        return Views(odds, tempered.mean(0), np.minimum(chances, 1 - chances))
+        return Views(odds, tempered.mean(0), np.minimum(probabilities, 1 - probabilities))
 
-    def chances(self, features: np.ndarray) -> np.ndarray:
+    def probabilities(self, features: np.ndarray) -> np.ndarray:
         """Rows x 2."""
         keys, first, vector = vectors_of(features)
-        return as_chances(self.views(features[first], keys).odds[vector])
+        return as_probabilities(self.views(features[first], keys).odds[vector])
 
 
 def keys_of(features: np.ndarray) -> np.ndarray:
@@ -74,7 +74,7 @@ def vectors_of(features: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray
     return grouped(keys_of(features))
 
 
-def as_chances(odds: np.ndarray) -> np.ndarray:
+def as_probabilities(odds: np.ndarray) -> np.ndarray:
     return expit(np.stack([-odds, odds], 1)).astype(np.float32)
 
 

@@ -15,7 +15,7 @@ _LEAST_KEPT, _MOST_KEPT = 4096, 32_768
 
 
 @dataclass(frozen=True)
-class Core:
+class Coreset:
     """Distinct scaled rows with their log-odds of malware, and the trusted rows that only check an update."""
 
     features: np.ndarray
@@ -25,9 +25,9 @@ class Core:
     check_labels: np.ndarray
 
 
-def choose_core(
+def choose_coreset(
     features: np.ndarray, labels: np.ndarray, rng: np.random.Generator, trusted: np.ndarray | None = None
-) -> tuple[Core, np.ndarray]:
+) -> tuple[Coreset, np.ndarray]:
     """The core of these rows, and each one's chance of malware under trees that have not seen it.
 
     `trusted` flags the rows that an analyst has corrected. They are all kept, and their copies take their label.
@@ -36,9 +36,9 @@ def choose_core(
     corrections = np.bincount(vector, (2 * labels - 1) * (False if trusted is None else trusted))
     corrected = corrections != 0
     given = np.where(corrected, corrections > 0, np.bincount(vector, labels) > np.bincount(vector) / 2)
-    chances = _out_of_fold(features, first, given, rng)
-    error = _error_rate(chances, given)
-    expected = logit(((chances - error) / (1 - 2 * error)).clip(_SUREST, 1 - _SUREST))
+    probabilities = _out_of_fold(features, first, given, rng)
+    error = _error_rate(probabilities, given)
+    expected = logit(((probabilities - error) / (1 - 2 * error)).clip(_SUREST, 1 - _SUREST))
     # With few wrong labels a surprising row is a lesson. With many, it is most likely one of them.
     odds = PRIOR_SHARE * expected - logit(error) * np.bincount(vector, 2 * labels - 1).clip(-2, 2)
     odds[corrected] = np.sign(corrections[corrected]) * -logit(_SUREST)
@@ -50,23 +50,23 @@ def choose_core(
     need = (expit(expected * (1 - 2 * believed)) * np.tanh(odds / 2) ** 2) ** 0.75 / (1 + sizes[believed]) ** 0.3
     draws = np.flatnonzero(~checked)[np.argsort((rng.exponential(size=len(keys)) / (need + 1e-12))[~checked])]
     kept = np.union1d(draws[: np.clip(len(keys) // 4, _LEAST_KEPT, _MOST_KEPT)], np.flatnonzero(corrected))
-    core = Core(features[first[kept]], keys[kept], odds[kept], features[first[checked]], believed[checked])
-    return core, chances[vector]
+    core = Coreset(features[first[kept]], keys[kept], odds[kept], features[first[checked]], believed[checked])
+    return core, probabilities[vector]
 
 
 def _out_of_fold(features: np.ndarray, rows: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    fold, chances = rng.permutation(len(rows)) % _FOLDS, np.full(len(rows), 0.5)
+    fold, probabilities = rng.permutation(len(rows)) % _FOLDS, np.full(len(rows), 0.5)
     for number in range(min(_FOLDS, len(rows)) if len(rows) > 1 else 0):
         fitted, scored = rng.permutation(np.flatnonzero(fold != number))[:_MOST_KEPT], np.flatnonzero(fold == number)
         watched = features[rows[scored[:MOST_CHECKED]]], labels[scored[:MOST_CHECKED]]  # Else they learn wrong labels.
         trees = fit_trees(features[rows[fitted]], labels[fitted], None, int(rng.integers(2**31)), watched)
         for block in row_blocks(features[: len(scored)]):
-            chances[scored[block]] = trees.predict(features[rows[scored[block]]].astype(np.float32, copy=False))
-    return chances
+            probabilities[scored[block]] = trees.predict(features[rows[scored[block]]].astype(np.float32, copy=False))
+    return probabilities
 
 
-def _error_rate(chances: np.ndarray, given: np.ndarray) -> float:
+def _error_rate(probabilities: np.ndarray, given: np.ndarray) -> float:
     """The share of labels that contradict the surer half of the verdicts of each kind."""
-    sides = [(chances[side], given[side]) for side in (chances <= 0.5, chances > 0.5) if side.any()]
+    sides = [(probabilities[side], given[side]) for side in (probabilities <= 0.5, probabilities > 0.5) if side.any()]
     wrong = np.concatenate([(own != (p > 0.5))[abs(p - 0.5) >= np.median(abs(p - 0.5))] for p, own in sides])
     return float(np.clip(wrong.mean(), 0.001, 0.4))

@@ -10,8 +10,8 @@ from datamodules.oracle import Labelled, Month
 from lightning_modules.drift.scout.alarms import Scored, recent, thresholds
 from lightning_modules.drift.scout.answers import Answers
 from lightning_modules.drift.scout.check import Check, contradictions
-from lightning_modules.drift.scout.committee import Committee, as_chances
-from lightning_modules.drift.scout.coreset import Core
+from lightning_modules.drift.scout.committee import Committee, as_probabilities
+from lightning_modules.drift.scout.coreset import Coreset
 from lightning_modules.drift.scout.queries import Review, choose
 from lightning_modules.drift.scout.updates import fit_committee
 from lightning_modules.drift.static import Arrays, Static, Update
@@ -19,7 +19,7 @@ from lightning_modules.drift.static import Arrays, Static, Update
 
 @dataclass(kw_only=True)
 class Scout(Static):
-    """`memory` has the seed, and what `Memory` holds beyond `bought`."""
+    """`memory` has the seed, and what `Memory` holds beyond `queried`."""
 
     needs = ("committee",)
     detects: ClassVar[bool] = True
@@ -32,18 +32,18 @@ class Scout(Static):
 
     def score(self, month: Month) -> np.ndarray:
         self._scored = (model := Committee(self.model.arrays)), (review := Review.of(model, month.features))
-        return as_chances(review.odds[review.vector])
+        return as_probabilities(review.odds[review.vector])
 
-    def adapt(self, month: Month, chances: np.ndarray) -> Update:
-        (model, review), known = self._scored, Memory.of(self.memory, self.bought)
+    def adapt(self, month: Month, probabilities: np.ndarray) -> Update:
+        (model, review), known = self._scored, Memory.of(self.memory, self.queried)
         beliefs = known.accepted.beliefs()
         limits, objection = thresholds(known.past, beliefs, model, known.core), ""
         self._forget("past")
         for number, own in enumerate(recent([Scored(review.keys, review.copies, review.odds), *known.past])):
             self.memory |= {f"past{number}/{name}": array for name, array in vars(own).items()}
         if month.labels_left:
-            rows = choose(model, review, beliefs, np.arange(len(chances)), month.labels_left)
-            self.bought += month.ask(rows)
+            rows = choose(model, review, beliefs, np.arange(len(probabilities)), month.labels_left)
+            self.queried += month.ask(rows)
             for name in ("priors", "copies"):
                 self.memory[name] = np.r_[self.memory[name], getattr(review, name)[review.vector[rows]]]
             self.memory["rounds"] = np.r_[known.rounds, np.full(len(rows), month.number)]
@@ -53,7 +53,7 @@ class Scout(Static):
 
     def _update(self, number: int) -> str:
         """Learn from this month's answers, or return the objection."""
-        (standing, review), known = self._scored, Memory.of(self.memory, self.bought)
+        (standing, review), known = self._scored, Memory.of(self.memory, self.queried)
         if refused := contradictions(known.answers, known.rounds, [number], known.aside):
             return refused[number]
         beliefs, best = known.accepted.beliefs(), known.best or standing
@@ -81,7 +81,7 @@ class Memory:
         best: The best model so far, unless that is the one in use.
     """
 
-    core: Core
+    core: Coreset
     answers: Answers
     rounds: np.ndarray
     aside: list[int]
@@ -89,15 +89,15 @@ class Memory:
     best: Committee | None
 
     @classmethod
-    def of(cls, memory: Arrays, bought: Labelled) -> "Memory":
+    def of(cls, memory: Arrays, queried: Labelled) -> "Memory":
         def group(kind: Any, prefix: str) -> Any:
             return kind(*(memory[f"{prefix}/{own.name}"] for own in fields(kind)))
 
         best = {name.removeprefix("best/"): array for name, array in memory.items() if name.startswith("best/")}
         return cls(
-            group(Core, "core"),
-            Answers(bought.features, bought.labels, memory["priors"], memory["copies"]),
-            memory.get("rounds", np.full(len(bought), -1)),
+            group(Coreset, "core"),
+            Answers(queried.features, queried.labels, memory["priors"], memory["copies"]),
+            memory.get("rounds", np.full(len(queried), -1)),
             memory.get("aside", np.empty(0)).tolist(),
             [group(Scored, f"past{number}") for number in takewhile(lambda n: f"past{n}/keys" in memory, count())],
             Committee(best) if best else None,

@@ -7,7 +7,7 @@ from scipy.special import expit
 
 from datamodules.quality.duplicates import replaced
 from lightning_modules.drift.scout import similarity
-from lightning_modules.drift.scout.answers import SURE, Beliefs
+from lightning_modules.drift.scout.answers import SURE, LabelPosteriors
 from lightning_modules.drift.scout.committee import Committee, vectors_of
 
 _SHARPNESS, _MOST_CONTROLS, _QUERIES_PER_CONTROL = 4, 3, 8
@@ -40,7 +40,7 @@ class Review:
         return cls(vector, keys, features, np.bincount(vector), views.odds, views.priors, views.doubts, drift)
 
 
-def choose(model: Committee, review: Review, beliefs: Beliefs, rows: np.ndarray, budget: int) -> np.ndarray:
+def choose(model: Committee, review: Review, beliefs: LabelPosteriors, rows: np.ndarray, budget: int) -> np.ndarray:
     """Up to `budget` of these rows, the most wanted first. Of a vector's copies the earliest is taken.
 
     A vector is worth the wrong verdicts that it is expected to cause, alone and with its likes. Once it is chosen
@@ -67,7 +67,7 @@ def choose(model: Committee, review: Review, beliefs: Beliefs, rows: np.ndarray,
 
 
 def _with_controls(
-    queries: np.ndarray, rows: np.ndarray, ranked: np.ndarray, review: Review, beliefs: Beliefs
+    queries: np.ndarray, rows: np.ndarray, ranked: np.ndarray, review: Review, beliefs: LabelPosteriors
 ) -> np.ndarray:
     """Swap the last queries for sure rows of a class that has too few, taking `rows` in the `ranked` order.
 

@@ -4,10 +4,10 @@ import time
 
 import numpy as np
 
-from lightning_modules.drift.scout.answers import Beliefs
+from lightning_modules.drift.scout.answers import LabelPosteriors
 from lightning_modules.drift.scout.committee import Committee, keys_of
-from lightning_modules.drift.scout.coreset import Core, choose_core
-from lightning_modules.saved.fit_result import Learned
+from lightning_modules.drift.scout.coreset import Coreset, choose_coreset
+from lightning_modules.saved.fit_result import FitResult
 
 USUAL_DRIFT = 0.05
 _ANSWER_WEIGHT, _COPIES_POWER = 3, 0.3
@@ -20,23 +20,23 @@ class FirstCommittee:
 
     def fit(
         self, features: np.ndarray, given: np.ndarray, classes: int, seed: int, trusted: np.ndarray | None = None
-    ) -> Learned:
+    ) -> FitResult:
         start, rng = time.perf_counter(), np.random.default_rng(seed)
-        core, chances = choose_core(features, given, rng, trusted)
+        core, probabilities = choose_coreset(features, given, rng, trusted)
         arrays = fit_committee(core, None, seed).arrays | {
             f"memory/{k}": v for k, v in first_memory(core, seed).items()
         }
-        opinion = np.stack([1 - chances, chances], 1).astype(np.float32)
-        return Learned("committee", {}, arrays, opinion, {"train_seconds": time.perf_counter() - start})
+        opinion = np.stack([1 - probabilities, probabilities], 1).astype(np.float32)
+        return FitResult("committee", {}, arrays, opinion, {"train_seconds": time.perf_counter() - start})
 
 
-def first_memory(core: Core, seed: int) -> dict[str, np.ndarray]:
+def first_memory(core: Coreset, seed: int) -> dict[str, np.ndarray]:
     """See `Scout`."""
     unanswered = {"seed": np.array([seed]), "priors": np.empty(0), "copies": np.empty(0, int)}
     return {f"core/{name}": own for name, own in vars(core).items()} | unanswered
 
 
-def fit_committee(core: Core, beliefs: Beliefs | None, seed: int) -> Committee:
+def fit_committee(core: Coreset, beliefs: LabelPosteriors | None, seed: int) -> Committee:
     """Train on the core and the answers, each by how sure it is, and note how the trusted rows fare.
 
     `check_odds` are their log-odds, and `usual` the doubt that `USUAL_DRIFT` of them exceed. Only reliable answers

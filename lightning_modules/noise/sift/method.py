@@ -12,7 +12,7 @@ from datamodules.constraints import Count, Range, Share, Whole, configurable
 from lightning_modules.backbones.mlp import MLP
 from lightning_modules.base import Method, Task
 from lightning_modules.noise.sift.posterior import Noise, Ridge, class_balance, fit_ridge
-from lightning_modules.noise.sift.ridge import NEVER, WithRidge, strangeness
+from lightning_modules.noise.sift.ridge import NEVER, WithRidge, novelty_score
 
 log = logging.getLogger(__name__)
 
@@ -69,12 +69,12 @@ class Sift(Method):
         self._keep(fit_ridge(embedded, soft, self.final_penalty, self.balance), sample, held)
 
     def _keep(self, ridge: Ridge, sample: Tensor, held: Tensor) -> None:
-        """Store the classifier, with the temperature and the strangeness that its left-out scores show."""
+        """Store the classifier, with the temperature and the novelty scores that its left-out scores show."""
         targets, model = self.opinion[sample] * class_balance(self.opinion, self.balance), self.backbone
         temperatures = torch.logspace(0, 2, 21)
         losses = torch.stack([cross_entropy(own * ridge.scores[sample], targets) for own in temperatures])
         model.weights, model.spread, model.temperature = ridge.weights, ridge.spread, temperatures[losses.argmin()]
-        found, order = strangeness(ridge.scores[held], ridge.leverage[held]).sort()
+        found, order = novelty_score(ridge.scores[held], ridge.leverage[held]).sort()
         shares = (self.opinion[held] @ class_balance(self.opinion, self.balance / 2))[order].cumsum(0)
         levels = torch.linspace(0, float(shares[-1]) * (1 + 1 / len(held)), len(model.usual))
         model.usual = torch.cat([found, found.new_tensor([NEVER])])[torch.searchsorted(shares, levels)]

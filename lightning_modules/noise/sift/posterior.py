@@ -62,7 +62,7 @@ class Noise:
         shares = (given.bincount(minlength=classes) + 0.5) / (len(given) + classes / 2)
         return cls((torch.eye(classes, device=given.device) + shares) / 2, shares, 10.0)
 
-    def chances(self, scores: Tensor, factor: float = 1) -> Tensor:
+    def probabilities(self, scores: Tensor, factor: float = 1) -> Tensor:
         return (factor * self.temperature * scores + self.prior.log()).softmax(1)
 
     def posterior(self, scores: Tensor, given: Tensor) -> Tensor:
@@ -78,10 +78,12 @@ class Noise:
         leans on fifty imagined rows with the overall noise rate, and no class is far noisier than that.
         """
         of_given, classes = self.transition.T[given], len(self.prior)
-        factor = max([0.8, 1, 1.25], key=lambda f: float((self.chances(scores, f) * of_given).sum(1).log().mean()))
-        joint = (chances := self.chances(scores, factor)) * of_given
+        factor = max(
+            [0.8, 1, 1.25], key=lambda f: float((self.probabilities(scores, f) * of_given).sum(1).log().mean())
+        )
+        joint = (probabilities := self.probabilities(scores, factor)) * of_given
         soft = joint / joint.sum(1, keepdim=True)
-        prior = self.prior * (soft.sum(0) + 1) / (chances.sum(0) + 1)
+        prior = self.prior * (soft.sum(0) + 1) / (probabilities.sum(0) + 1)
         counts = soft.new_zeros(classes, classes).index_add_(0, given, soft).T
         right, others = counts.trace() / len(given), 1 - torch.eye(classes, device=given.device)
         usual = others * (counts.sum(0) + 0.5).sqrt()

@@ -79,7 +79,7 @@ class WithRidge(nn.Module):
         weights, temperature: The ridge classifier's scores are near 1 for a row's class and 0 for the others.
             Times the temperature they are logits.
         spread: Makes an embedding's length its distance from the training rows, in their own metric.
-        usual: Quantiles of `strangeness` among held-out rows.
+        usual: Quantiles of `novelty_score` among held-out rows.
     """
 
     weights: Tensor
@@ -107,7 +107,7 @@ class WithRidge(nn.Module):
                 f"This model had too few rows for so low a rate of unknown families. Use {least + 0.001:.3f} or more."
             )
         embedded = self.embedding(rows)
-        found = strangeness(embedded @ self.weights, (embedded @ self.spread).square().sum(1))
+        found = novelty_score(embedded @ self.weights, (embedded @ self.spread).square().sum(1))
         return found > self.usual[round((1 - rate) * (_QUANTILES - 1))]
 
     def heat(self, row: Tensor) -> Tensor:
@@ -115,6 +115,6 @@ class WithRidge(nn.Module):
         return self.network.heat(row)  # type: ignore[operator]
 
 
-def strangeness(scores: Tensor, leverage: Tensor) -> Tensor:
+def novelty_score(scores: Tensor, leverage: Tensor) -> Tensor:
     """High for a row that no class claims, and that lies where few training rows do."""
     return 0.3 * leverage.log() - scores.amax(1)

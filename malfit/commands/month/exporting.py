@@ -10,9 +10,9 @@ from datamodules.io.csv_files import as_array, write_csv
 from datamodules.io.outputs import check_place, output
 from datamodules.oracle import shuffled
 from datamodules.quality.duplicates import distinct_texts
-from lightning_modules.drift.scout.committee import as_chances
+from lightning_modules.drift.scout.committee import as_probabilities
 from lightning_modules.drift.scout.queries import Review, choose
-from malfit.commands.month.knowledge import Knowledge
+from malfit.commands.month.scout_state import ScoutState
 from malfit.commands.month.state import State
 
 
@@ -26,7 +26,7 @@ def export(state: State, out: Path, budget: int, batch: int | None) -> str:
     check_place(out)
     if out.exists():
         raise InputError(f"{out} exists, and may hold answers. Name a new file.")
-    known, name = Knowledge(state), f"batches/{number}"
+    known, name = ScoutState(state), f"batches/{number}"
     review, ids = _review(known, number), state.read_text(name, "ids")
     order = shuffled(ledger.seed, ledger.months_before + number - 1, len(review.vector))[1]
     order = order[distinct_texts(as_array(ids.take(order)))[0]]
@@ -38,14 +38,14 @@ def export(state: State, out: Path, budget: int, batch: int | None) -> str:
         "batch": np.full(len(rows), number),
         "path": state.read_text(name, "paths").take(rows),
         "copies": review.copies[review.vector[rows]],
-        "chance_of_malware": as_chances(review.odds[review.vector[rows]])[:, 1].astype(float).round(3),
+        "chance_of_malware": as_probabilities(review.odds[review.vector[rows]])[:, 1].astype(float).round(3),
     }
     with output(out, "queries") as draft:
         write_csv(draft, columns)
     return f"Wrote {len(rows)} samples of batch {number} to {out}. Fill `label` with {' or '.join(ledger.classes)}."
 
 
-def _review(known: Knowledge, number: int) -> Review:
+def _review(known: ScoutState, number: int) -> Review:
     """The batch under the model in use. It is scored again only if it was another that did so."""
     state, scoring = known.state, known.state.ledger.batches[number - 1]
     stored = state.read(

@@ -18,7 +18,7 @@ from datamodules.labels.benign import malice
 from datamodules.labels.classes import as_labels, class_names
 from datamodules.labels.normalising import class_key, finder, id_key
 from datamodules.tables import Table
-from malfit.commands.month.knowledge import WITHDRAWN, Knowledge, Line, Sample
+from malfit.commands.month.scout_state import WITHDRAWN, Line, Sample, ScoutState
 from malfit.commands.month.state import Ledger, Round, State
 
 Place = tuple[int, int]  # A batch, and a vector of it.
@@ -34,7 +34,7 @@ def import_answers(state: State, file: Path, id: str | None, label: str | None, 
             raise InputError(f"{file} gives two labels for the id {sample[0]!r}. Keep one.")
     if not given:
         raise InputError(f"{file} has no answers. Fill its column `label` with {' or '.join(state.ledger.classes)}.")
-    known, kinds, changes, started = Knowledge(state), {}, {}, dict[int, int]()
+    known, kinds, changes, started = ScoutState(state), {}, {}, dict[int, int]()
     for sample, (answer, (batch, vector)) in given.items():
         # A sample that returns in another batch starts afresh if its answer was set aside.
         earlier = [

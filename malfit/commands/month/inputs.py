@@ -18,7 +18,7 @@ from malfit.commands.month.state import State
 class Inputs:
     """The texts have an entry for each input, and the rest a row for each that was `read`. An id may be "".
 
-    `chances` are those of model 0, while it is in use and is another method's.
+    `probabilities` are those of model 0, while it is in use and is another method's.
     """
 
     ids: pa.ChunkedArray
@@ -26,11 +26,11 @@ class Inputs:
     statuses: pa.ChunkedArray
     read: np.ndarray
     scaled: np.ndarray
-    chances: np.ndarray | None
+    probabilities: np.ndarray | None
 
     @classmethod
     def of(cls, state: State, paths: Sequence[Path], out: Path | None, id: str | None, jobs: int | None) -> "Inputs":
-        ids, names, statuses, read, scaled, chances = [], [], [], [], [], []
+        ids, names, statuses, read, scaled, probabilities = [], [], [], [], [], []
         if (
             not id
             and (usual := state.ledger.id_column)
@@ -47,10 +47,10 @@ class Inputs:
             scaled += list(state.guide.scaled(batch.features))
             if state.is_guided:
                 malware = state.malware_in(state.model)
-                chances.append(state.model.predict_proba(batch.features)[:, [1 - malware, malware]])
+                probabilities.append(state.model.predict_proba(batch.features)[:, [1 - malware, malware]])
         if not scaled:
             raise InputError(f"No sample could be read from {', '.join(map(str, paths[:3]))}.")
-        own = np.concatenate(chances) if chances else None
+        own = np.concatenate(probabilities) if probabilities else None
         texts = pa.chunked_array(ids), pa.chunked_array(names), pa.chunked_array(statuses)
         return cls(*texts, np.concatenate(read), np.concatenate(scaled), own)
 

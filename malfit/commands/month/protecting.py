@@ -16,8 +16,12 @@ def protect(state: State, paths: Sequence[Path], remove: bool, id: str | None, j
     """Add samples to the set that no update may start to flag, or remove them. Equal vectors count once."""
     inputs = Inputs.of(state, paths, None, id, jobs)
     keys, first, _ = vectors_of(inputs.scaled)
-    chances = Committee(state.guide.arrays).chances(inputs.scaled) if inputs.chances is None else inputs.chances
-    given = {"keys": keys, "features": inputs.scaled[first], "flagged": chances[first, 1] > 0.5}
+    probabilities = (
+        Committee(state.guide.arrays).probabilities(inputs.scaled)
+        if inputs.probabilities is None
+        else inputs.probabilities
+    )
+    given = {"keys": keys, "features": inputs.scaled[first], "flagged": probabilities[first, 1] > 0.5}
     given_ids = or_else(inputs.ids, inputs.paths).filter(inputs.read).take(first).combine_chunks()
     old, old_ids = {name: array[:0] for name, array in given.items()}, given_ids[:0]
     if state.ledger.protected:

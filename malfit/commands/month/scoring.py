@@ -13,11 +13,11 @@ from datamodules.io.csv_files import as_array, as_cells, write_csv
 from datamodules.io.outputs import check_output, output
 from datamodules.quality.duplicates import distinct_texts
 from lightning_modules.drift.scout.alarms import thresholds
-from lightning_modules.drift.scout.committee import as_chances
+from lightning_modules.drift.scout.committee import as_probabilities
 from lightning_modules.drift.scout.queries import Review
 from malfit.commands.batches import with_numbers
 from malfit.commands.month.inputs import Inputs, or_else
-from malfit.commands.month.knowledge import Knowledge
+from malfit.commands.month.scout_state import ScoutState
 from malfit.commands.month.state import Scoring, State
 from malfit.commands.predict import spread
 
@@ -28,11 +28,11 @@ def score(
     """Record the batch, unless it is recorded already, and write the verdicts of the model in use."""
     if out:
         check_output(out, "verdicts", paths)
-    ledger, inputs, known = state.ledger, Inputs.of(state, paths, out, id, jobs), Knowledge(state)
+    ledger, inputs, known = state.ledger, Inputs.of(state, paths, out, id, jobs), ScoutState(state)
     review = Review.of(known.committee, inputs.scaled)
     limits = thresholds(known.past, known.beliefs, known.committee, known.start.core)
-    own, keys = as_chances(review.odds[review.vector]), review.keys[review.vector]
-    chances = own if inputs.chances is None else inputs.chances
+    own, keys = as_probabilities(review.odds[review.vector]), review.keys[review.vector]
+    probabilities = own if inputs.probabilities is None else inputs.probabilities
 
     digest = xxh3_128(keys.tobytes() + "\0".join(inputs.ids.to_pylist()).encode()).hexdigest()
     number = 1 + [*(batch.digest for batch in ledger.batches), digest].index(digest)
@@ -41,14 +41,14 @@ def score(
     _check_ids(read_ids, keys)
     arrays = {key: getattr(review, key) for key in ("vector", "keys", "features", "copies", "odds", "priors", "doubts")}
     if state.is_guided:
-        arrays["flagged"] = np.bincount(review.vector, chances[:, 1] > 0.5) > 0
+        arrays["flagged"] = np.bincount(review.vector, probabilities[:, 1] > 0.5) > 0
     for row, label in known.labels_among(read_ids, keys).items():  # An analyst's word settles the sample.
-        own[row] = chances[row] = 1 - label, label
-    flagged = chances[:, 1] > 0.5
+        own[row] = probabilities[row] = 1 - label, label
+    flagged = probabilities[:, 1] > 0.5
     if out:
         found = {
             "verdict": as_cells(ledger.classes).take(flagged.view(np.int8)),
-            "confidence": chances.max(1).astype(float).round(6),
+            "confidence": probabilities.max(1).astype(float).round(6),
         }
         found |= {
             f"alarm_at_{rate}": ((own[:, 1] > limit) | (own[:, 1] == 1)).astype(int) for rate, limit in limits.items()

@@ -16,7 +16,7 @@ from datamodules.labels.benign import announce, benign_class
 from datamodules.splits.rows import Splits
 from datamodules.transforms.scaling import Scaler
 from lightning_modules.drift.scout.answers import Answers
-from lightning_modules.drift.scout.coreset import MOST_CHECKED, choose_core
+from lightning_modules.drift.scout.coreset import MOST_CHECKED, choose_coreset
 from lightning_modules.drift.scout.updates import first_memory, fit_committee
 from lightning_modules.saved.model import Model
 from lightning_modules.saved.month_checkpoint import MonthState
@@ -54,8 +54,8 @@ def start(state: Path, run: Path, benign: str | None, data: Path | None) -> str:
         with atomic(own.model_folder(0)) as draft:
             shutil.copytree(run / "model", draft, ignore=shutil.ignore_patterns(f"{DRAFT}*"))
         flush(own.model_folder(0))
-        bought = saved.arrays.get("bought", {})
-        own.write("start", _learnt(own, model, splits, bought) if splits else saved.arrays["memory"] | bought)
+        queried = saved.arrays.get("bought", {})
+        own.write("start", _learnt(own, model, splits, queried) if splits else saved.arrays["memory"] | queried)
         return own.commit(f"Started from {run} as model 0. {announce(model.classes, benign)}")
 
 
@@ -106,11 +106,11 @@ def _working_dir(run: Path, config: dict[str, Any], paths: list[str]) -> Path:
     return max(folders, key=lambda folder: sum((folder / Path(path).expanduser()).exists() for path in paths))
 
 
-def _learnt(state: State, model: Model, splits: Splits, bought: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+def _learnt(state: State, model: Model, splits: Splits, queried: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     """Write the guide, and return what a run of `scout` would remember."""
     rng, seed = np.random.default_rng(state.ledger.seed), state.ledger.seed
     malware, scaler = state.malware_in(model), Scaler.fit(splits.train.features, keep_constant=True)
-    core, _ = choose_core(
+    core, _ = choose_coreset(
         scaler(splits.train.features), (splits.train.labels == malware).astype(int), rng, splits.trusted
     )
     first_odds = None
@@ -118,7 +118,7 @@ def _learnt(state: State, model: Model, splits: Splits, bought: dict[str, np.nda
         test = splits.test.select(rng.permutation(np.flatnonzero(splits.test.labels < 2))[:MOST_CHECKED])
         core = replace(core, check_features=scaler(test.features), check_labels=(test.labels == malware).astype(int))
         first_odds = model.predict_proba(test.features)[:, malware] - 0.5
-    features, labels = bought.get("features", core.features[:0]), bought.get("labels", np.empty(0, int))
+    features, labels = queried.get("features", core.features[:0]), queried.get("labels", np.empty(0, int))
     answers = Answers(features, labels, np.zeros(len(labels)), np.ones(len(labels), int))
     guide = fit_committee(core, answers.beliefs(), seed)
     state.keep("guide", guide.arrays, replace(model, scaler=scaler, classes=model.classes[[1 - malware, malware]]))

@@ -21,7 +21,7 @@ from filelock import FileLock, Timeout
 from datamodules.errors import InputError, check_format
 from datamodules.files import atomic, flush, remove_drafts
 from datamodules.io.archives import read_arrays
-from lightning_modules.saved.fit_result import Learned
+from lightning_modules.saved.fit_result import FitResult
 from lightning_modules.saved.model import Model
 from lightning_modules.saved.store import load_model, save_model
 
@@ -147,8 +147,8 @@ class State:
 
     def keep(self, name: int | str, committee: dict[str, np.ndarray], like: Model) -> None:
         """Write a committee as a model with the scaling, classes and features of `like`."""
-        learned = Learned("committee", {}, committee, np.empty(0), {})
-        save_model(self.model_folder(name), learned, like.scaler, like.classes, like.features)
+        result = FitResult("committee", {}, committee, np.empty(0), {})
+        save_model(self.model_folder(name), result, like.scaler, like.classes, like.features)
         flush(self.model_folder(name))
 
     def read(self, name: str, *keys: str, optional: Sequence[str] = ()) -> dict[str, np.ndarray]:

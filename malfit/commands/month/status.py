@@ -10,9 +10,9 @@ from datamodules.io.csv_files import write_csv
 from datamodules.io.escaping import drawable
 from datamodules.io.outputs import check_output, output
 from lightning_modules.drift.scout.alarms import RATES
-from lightning_modules.drift.scout.committee import as_chances
+from lightning_modules.drift.scout.committee import as_probabilities
 from lightning_modules.drift.scout.updates import USUAL_DRIFT
-from malfit.commands.month.knowledge import Knowledge, scored
+from malfit.commands.month.scout_state import ScoutState, scored
 from malfit.commands.month.state import Scoring, State
 
 _KINDS = {".csv": "a state folder's status", ".png": "a plot of a state folder's status"}
@@ -25,7 +25,7 @@ def status(state: State, out: Path | None) -> str:
         if out.suffix.lower() not in _KINDS:
             raise InputError(f"{out} must end in .csv, for a table, or in .png, for a plot.")
         check_output(out, _KINDS[out.suffix.lower()])
-    ledger, known = state.ledger, Knowledge(state)
+    ledger, known = state.ledger, ScoutState(state)
     labels = [own[-1].label for own in known.lines.values()]
     waiting = len(ledger.imports) - ledger.models[ledger.current].imports
     lines = [
@@ -64,24 +64,24 @@ def history(state: State) -> str:
     return "\n".join(f"{time}  {message}" for time, message in state.ledger.events)
 
 
-def _line(state: State, known: Knowledge, number: int) -> dict[str, Any]:
+def _line(state: State, known: ScoutState, number: int) -> dict[str, Any]:
     batch, month = state.ledger.batches[number - 1], scored(state, number)
     line = {"batch": number} | {key: getattr(batch, key) for key in ("name", "model", "samples", "flagged", "drift")}
     line["answered"], benign = int(np.isin(month.keys, known.beliefs.keys).sum()), month.benign(known.beliefs)
     is_known = benign.sum() and not _is_unusual(known, batch)
     for rate in RATES:
-        above, is_set = as_chances(month.odds)[:, 1] > batch.thresholds.get(rate, 1), rate in batch.thresholds
+        above, is_set = as_probabilities(month.odds)[:, 1] > batch.thresholds.get(rate, 1), rate in batch.thresholds
         line[f"alarms_at_{rate}"] = int(month.copies[above].sum()) if is_set else None
         line[f"fpr_at_{rate}"] = float(benign[above].sum() / benign.sum()) if is_set and is_known else None
     return line
 
 
-def _usual_share(known: Knowledge) -> float:
+def _usual_share(known: ScoutState) -> float:
     core = known.start.core
     return float(np.mean(core.check_labels if len(core.check_labels) else core.odds > 0))
 
 
-def _is_unusual(known: Knowledge, batch: Scoring) -> bool:
+def _is_unusual(known: ScoutState, batch: Scoring) -> bool:
     """Whether too much is flagged to rely on the model's own scores, as an estimate of false positives must."""
     usual = _usual_share(known)
     chance = 2 * (usual * (1 - usual) / batch.samples) ** 0.5

@@ -9,7 +9,7 @@ from lightning_modules.drift.scout.check import Check
 from lightning_modules.drift.scout.committee import Committee, keys_of
 from lightning_modules.drift.scout.updates import fit_committee
 from lightning_modules.saved.store import load_model
-from malfit.commands.month.knowledge import Knowledge
+from malfit.commands.month.scout_state import ScoutState
 from malfit.commands.month.state import State, Version
 
 _MOST_COMPARED, _MOST_CELLS = 4096, 2**23  # Of a batch's vectors, so that a huge one does not slow an update.
@@ -26,7 +26,7 @@ class _Candidate:
     changes: str
 
     @classmethod
-    def fit(cls, known: Knowledge, new: list[int]) -> "_Candidate":
+    def fit(cls, known: ScoutState, new: list[int]) -> "_Candidate":
         """On the accepted answers and these rounds."""
         state, core = known.state, known.start.core
         beliefs, recent = known.beliefs_from({*state.ledger.rounds_that_are("accepted"), *new}), core.features[:0]
@@ -47,7 +47,7 @@ def update(state: State, dry_run: bool) -> str:
             hint = f" `rollback --to {number - 1}` returns to that one." * (ledger.current != number - 1)
             return f"No answer has been imported since model {number - 1} was made. Model {ledger.current} stays.{hint}"
         ledger.mark(last.aside, "new")  # A rollback or other protected samples may change the outcome.
-    known = Knowledge(state)
+    known = ScoutState(state)
     answered = {line.round for own in known.lines.values() for line in own}
     ledger.mark(set(ledger.rounds_that_are("new")) - answered, "accepted")  # They are wholly withdrawn.
     new, reason = ledger.rounds_that_are("new"), next(iter(known.contradicted.values()), "")
@@ -84,7 +84,7 @@ def approve(state: State) -> str:
         raise InputError("Answers have been imported since the last update. Run `malfit month update` first.")
     if not (last.objection or last.aside):
         raise InputError("The last update refused nothing, so there is nothing to approve.")
-    candidate = _Candidate.fit(Knowledge(state), last.aside)
+    candidate = _Candidate.fit(ScoutState(state), last.aside)
     _promote(state, candidate, last.aside, [], None)
     return state.commit(
         f"Model {ledger.current} is approved and in use, although {last.objection or 'some answers were set aside'}. "
@@ -123,7 +123,7 @@ def _flagged(model: Committee, features: np.ndarray) -> np.ndarray:
     return model.views(features, keys_of(features)).odds > 0
 
 
-def _on_protected(known: Knowledge, candidate: Committee) -> str:
+def _on_protected(known: ScoutState, candidate: Committee) -> str:
     """A sample that the model in use flags already is no reason to keep that model."""
     if not (state := known.state).ledger.protected:
         return ""
@@ -134,7 +134,7 @@ def _on_protected(known: Knowledge, candidate: Committee) -> str:
     return f"it flags {len(rows)} of the protected samples ({names}{', ...' * (len(rows) > 5)})" * bool(len(rows))
 
 
-def _changes(known: Knowledge, candidate: Committee, recent: np.ndarray) -> str:
+def _changes(known: ScoutState, candidate: Committee, recent: np.ndarray) -> str:
     """`recent` are the last batch's first vectors. They are in the order of their hashes, so a random sample."""
     ledger, count = known.state.ledger, len(recent)
     if not ledger.batches:

@@ -22,7 +22,7 @@ def start(cfg: DictConfig) -> float | None:
     """Hydra's task function. It returns the job's `optimized_metric`, which is NaN if a sweep's job has failed."""
     hydra = HydraConfig.get()
     submitted = hydra.mode == RunMode.MULTIRUN and "submitit" in hydra.launcher._target_
-    if submitted and ranks.launched_place().rank:  # submitit calls this in each of a job's tasks.
+    if submitted and ranks.launched_rank().rank:  # submitit calls this in each of a job's tasks.
         follow()
         return None
     folder = Path(hydra.runtime.output_dir)

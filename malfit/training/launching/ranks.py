@@ -35,7 +35,7 @@ _job_numbers = count()
 
 
 @dataclass(frozen=True)
-class Place:
+class RankInfo:
     """Where this process stands among the ranks."""
 
     count: int = 1
@@ -43,19 +43,19 @@ class Place:
     local_rank: int = 0
 
 
-def launched_place() -> Place:
-    """The place that a launcher gave this process, or that of a lone one."""
+def launched_rank() -> RankInfo:
+    """The rank that a launcher gave this process, or that of a lone one."""
     if os.environ.get("SLURM_JOB_NAME") in ("bash", "interactive") and "RANK" not in os.environ:
-        return Place()  # A shell in an allocation is one process, whatever the task count.
+        return RankInfo()  # A shell in an allocation is one process, whatever the task count.
     for names in _LAUNCHERS:
         if all(name in os.environ for name in names):
-            return Place(*(int(os.environ[name]) for name in names))
-    return Place()
+            return RankInfo(*(int(os.environ[name]) for name in names))
+    return RankInfo()
 
 
 def check_rank_count(devices: int, nodes: int) -> None:
     """Refuse what would hang: a launcher's task count that differs from the devices asked for."""
-    launched = launched_place().count
+    launched = launched_rank().count
     if launched > 1 and launched != devices * nodes:
         raise InputError(
             f"The launcher started {launched} tasks, but trainer.devices={devices} on trainer.num_nodes={nodes} "
@@ -68,20 +68,20 @@ def check_rank_count(devices: int, nodes: int) -> None:
 @contextmanager
 def leading() -> Iterator[None]:
     """Rank 0's whole stay. When it ends, for any reason, launched ranks are told to stop waiting."""
-    store = _launchers_store() if launched_place().count > 1 else None
+    store = _launchers_store() if launched_rank().count > 1 else None
     try:
         yield
     finally:
         if store is not None:
             store.set(f"job{next(_job_numbers)}", "null")
-            _all_ready(store, launched_place().count, seconds=10)  # The store ends with this process.
+            _all_ready(store, launched_rank().count, seconds=10)  # The store ends with this process.
 
 
 @contextmanager
-def lead_job(message: dict[str, Any], ranks: int, on_cpu: bool) -> Iterator[Place]:
+def lead_job(message: dict[str, Any], ranks: int, on_cpu: bool) -> Iterator[RankInfo]:
     """On rank 0: send `message` to the other ranks, and share a process group with them for the block."""
     with ExitStack() as stack:
-        if launched_place().count > 1:
+        if launched_rank().count > 1:
             store, key = _launchers_store(), f"job{next(_job_numbers)}"
             if not _all_ready(store, ranks, _START_UP.total_seconds()):
                 raise InputError(f"Not all of the {ranks} tasks have started. In a batch script, begin with srun.")
@@ -89,17 +89,17 @@ def lead_job(message: dict[str, Any], ranks: int, on_cpu: bool) -> Iterator[Plac
             store, key = stack.enter_context(_own_ranks(ranks)), "job0"
             store.set("job1", "null")
         store.set(key, json.dumps({"message": message, "on_cpu": on_cpu}))
-        with _process_group(store, key, Place(ranks), on_cpu):
-            yield Place(ranks)
+        with _process_group(store, key, RankInfo(ranks), on_cpu):
+            yield RankInfo(ranks)
 
 
-def follow(train: Callable[[dict[str, Any], Place], None]) -> None:
+def follow(train: Callable[[dict[str, Any], RankInfo], None]) -> None:
     """On any other rank: call `train` with each message from rank 0, until there is none."""
     from torch import distributed
 
-    place = launched_place()
+    rank_info = launched_rank()
     store = distributed.FileStore(os.environ[_STORE_FILE]) if _STORE_FILE in os.environ else _launchers_store()
-    store.set(f"ready{place.rank}", "")
+    store.set(f"ready{rank_info.rank}", "")
     for key in (f"job{number}" for number in count()):
         try:
             store.wait([key], _START_UP if _STORE_FILE in os.environ else _BETWEEN_JOBS)
@@ -109,8 +109,8 @@ def follow(train: Callable[[dict[str, Any], Place], None]) -> None:
         if job is None:
             return
         try:
-            with _process_group(store, key, place, job["on_cpu"]):
-                train(job["message"], place)
+            with _process_group(store, key, rank_info, job["on_cpu"]):
+                train(job["message"], rank_info)
         except Exception:  # Rank 0 fails too and records it. Exiting would end the sweep's other jobs.
             traceback.print_exc()
 
@@ -120,14 +120,14 @@ def _launchers_store() -> Any:
     from pytorch_lightning.plugins.environments import SLURMEnvironment
     from torch import distributed
 
-    variables, place = os.environ, launched_place()
+    variables, rank_info = os.environ, launched_rank()
     nodes, job_id = (
         variables.get("SLURM_NODELIST", "127.0.0.1"),
         variables.get("SLURM_JOB_ID", variables.get("SUBMITIT_LOCAL_JOB_ID", 0)),
     )
     host = variables.get("MASTER_ADDR") or SLURMEnvironment.resolve_root_node_address(nodes)
     port = int(variables.get("MASTER_PORT") or 15000 + int(job_id) % 10000)
-    serves = place.rank == 0 and variables.get("TORCHELASTIC_USE_AGENT_STORE") != "True"
+    serves = rank_info.rank == 0 and variables.get("TORCHELASTIC_USE_AGENT_STORE") != "True"
     # Rank 0 does not wait here: it has yet to check that the number of tasks is right.
     store = distributed.TCPStore(host, port, is_master=serves, timeout=_START_UP, wait_for_workers=False)
     return distributed.PrefixStore(f"malfit{variables.get('TORCHELASTIC_RESTART_COUNT', '')}", store)
@@ -141,11 +141,13 @@ def _all_ready(store: Any, ranks: int, seconds: float) -> bool:
 
 
 @contextmanager
-def _process_group(store: Any, key: str, place: Place, on_cpu: bool) -> Iterator[None]:
+def _process_group(store: Any, key: str, rank_info: RankInfo, on_cpu: bool) -> Iterator[None]:
     from torch import distributed
 
     own = distributed.PrefixStore(f"{key}-group", store)
-    distributed.init_process_group("gloo" if on_cpu else "nccl", store=own, rank=place.rank, world_size=place.count)
+    distributed.init_process_group(
+        "gloo" if on_cpu else "nccl", store=own, rank=rank_info.rank, world_size=rank_info.count
+    )
     try:
         yield
     finally:

@@ -34,28 +34,28 @@ class Bookkeeping(Callback):
     """Notes a sweep's jobs before they start, so that a report can name those that never did."""
 
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
-        self.books = Path(config.hydra.sweep.dir).resolve() / ".sweep"
+        self.sweep_state = Path(config.hydra.sweep.dir).resolve() / ".sweep"
         for stale in ("failed", "sources"):
-            shutil.rmtree(self.books / stale, ignore_errors=True)
-        atexit.register(shutil.rmtree, self.books / "sources", ignore_errors=True)  # A copy of the user's data.
-        (self.books / "stop").unlink(missing_ok=True)
-        self.request = StopRequest(self.books / "stop")
+            shutil.rmtree(self.sweep_state / stale, ignore_errors=True)
+        atexit.register(shutil.rmtree, self.sweep_state / "sources", ignore_errors=True)  # A copy of the user's data.
+        (self.sweep_state / "stop").unlink(missing_ok=True)
+        self.request = StopRequest(self.sweep_state / "stop")
         if "joblib" in config.hydra.launcher._target_:
-            self.books.mkdir(parents=True, exist_ok=True)
+            self.sweep_state.mkdir(parents=True, exist_ok=True)
             self.request.listen(pass_on=True)
         grid = [f"{key}={values}" for key, values in (config.hydra.sweeper.get("params") or {}).items()]
         parsed = OverridesParser.create().parse_overrides([*grid, *config.hydra.overrides.task])
         if not any(override.is_sweep_override() and "glob(" in str(override.input_line) for override in parsed):
             for overrides in BasicSweeper.split_arguments(parsed, None)[0]:
-                write_text(_note(self.books / "pending", overrides), " ".join(overrides))
+                write_text(_note(self.sweep_state / "pending", overrides), " ".join(overrides))
 
     def on_multirun_end(self, config: DictConfig, **kwargs: Any) -> None:
         self.request.release()
         if self.request.number:
             print("Stopped. To go on, repeat the command with the same hydra.sweep.dir.")
             raise SystemExit(128 + self.request.number)
-        print(f"For tables and plots: malfit report {self.books.parent}")
-        if failed := sorted(note.read_text(encoding="utf-8") for note in self.books.glob("failed/*")):
+        print(f"For tables and plots: malfit report {self.sweep_state.parent}")
+        if failed := sorted(note.read_text(encoding="utf-8") for note in self.sweep_state.glob("failed/*")):
             raise SystemExit("\n".join([f"{len(failed)} jobs failed. The others' results are kept.", *failed]))
 
 
@@ -64,19 +64,19 @@ def run_job(
 ) -> dict[str, float]:
     """Run one job of a sweep unless it has finished, and return its metrics. A failure only goes to `error.txt`."""
     metrics: dict[str, float] = {}
-    books, folder = sweep.resolve() / ".sweep", RunFolder(path, notes)
-    if (request := StopRequest(books / "stop")).number:
+    sweep_state, folder = sweep.resolve() / ".sweep", RunFolder(path, notes)
+    if (request := StopRequest(sweep_state / "stop")).number:
         return metrics
     with folder.locked(wait=True):  # Two jobs of one sweep can resolve to the same config.
         (path / "error.txt").unlink(missing_ok=True)
-        _note(books / "pending", overrides).unlink(missing_ok=True)
+        _note(sweep_state / "pending", overrides).unlink(missing_ok=True)
         try:
             if not folder.stored_config():  # So that a report can name the job, whatever becomes of it.
                 folder.claim()
                 folder.describe(settings)
                 folder.begin()
             check_combination(settings)
-            metrics = job.run_in(settings, folder, books)
+            metrics = job.run_in(settings, folder, sweep_state)
         except (SystemExit, KeyboardInterrupt):
             if not request.number:  # Else joblib would kill the other workers before their checkpoints.
                 raise
@@ -84,7 +84,7 @@ def run_job(
             message = str(error) if isinstance(error, InputError) else traceback.format_exc()
             log.error("Error: %s", message)
             write_text(path / "error.txt", message)
-            write_text(_note(books / "failed", overrides), f"{path}: {message.strip().splitlines()[-1]}")
+            write_text(_note(sweep_state / "failed", overrides), f"{path}: {message.strip().splitlines()[-1]}")
     gc.collect()  # A Trainer and its method refer to each other, and hold the job's tensors.
     gc.freeze()  # What is left is imported code, which the next collection need not walk.
     return metrics

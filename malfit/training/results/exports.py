@@ -16,7 +16,7 @@ def write_predictions(path: Path, evaluation: Evaluation) -> None:
         "id": test.ids,
         "label": names[test.labels],
         "predicted": names[evaluation.predicted],
-        "confidence": evaluation.chances.max(1).astype(float).round(6),
+        "confidence": evaluation.probabilities.max(1).astype(float).round(6),
     }
     write_csv(path, columns)
 

@@ -48,7 +48,7 @@ def confidence_counts(evaluation: Evaluation) -> dict[str, np.ndarray]:
             known = np.isin(test.families, splits.train.families[splits.train.labels == 1])
             groups |= {"known_family": malware & known, "new_family": malware & ~known}
     edges = np.linspace(1 / splits.class_count, 1, _BINS + 1)
-    confidence = evaluation.chances.max(1).clip(edges[0], 1)
+    confidence = evaluation.probabilities.max(1).clip(edges[0], 1)
     counts = {name: np.histogram(confidence[rows], _BINS, (edges[0], 1))[0] for name, rows in groups.items()}
     return {"confidence": (edges[1:] + edges[:-1]) / 2} | counts
 

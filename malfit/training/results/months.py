@@ -24,23 +24,23 @@ class Entry:
 
 @dataclass
 class History:
-    """`chances` has a row for each of `splits.test`, filled for the months that have an entry."""
+    """`probabilities` has a row for each of `splits.test`, filled for the months that have an entry."""
 
     splits: Splits
-    chances: np.ndarray
+    probabilities: np.ndarray
     entries: list[Entry] = field(default_factory=list)
 
     def scores(self, number: int) -> dict[str, float]:
         """Fractions by name. One that the month's rows cannot give is left out."""
         period, entry = self.splits.months[number], self.entries[number]
-        labels, predicted = self.splits.test.labels[period.rows], self.chances[period.rows].argmax(1)
+        labels, predicted = self.splits.test.labels[period.rows], self.probabilities[period.rows].argmax(1)
         counts = ClassScores.count(labels, predicted, len(self.splits.names))
         found = {"accuracy": (labels == predicted).mean()} if len(labels) else {}
         if self.splits.detection:
             found |= {name: 1 - counts.recall[c] for c, name in enumerate(["fpr", "fnr"]) if counts.rows[c]}
             found |= {"f1": counts.f1[1]} if counts.rows.all() else {}  # Without benign rows, precision is free.
             for rate, threshold in entry.thresholds.items():
-                alarms = np.bincount(labels, self.chances[period.rows, 1] > threshold, 2) / counts.rows.clip(1)
+                alarms = np.bincount(labels, self.probabilities[period.rows, 1] > threshold, 2) / counts.rows.clip(1)
                 found |= {
                     f"{name}_at_{rate}": alarms[c] for c, name in enumerate(["fpr", "detection"]) if counts.rows[c]
                 }
@@ -79,9 +79,9 @@ class History:
         return metrics
 
     def tested(self) -> tuple[Splits, np.ndarray]:
-        """The splits and chances of the test months' rows alone."""
+        """The splits and probabilities of the test months' rows alone."""
         splits = self.splits.of_test_months()
-        return splits, self.chances[len(self.chances) - len(splits.test.labels) :]
+        return splits, self.probabilities[len(self.probabilities) - len(splits.test.labels) :]
 
 
 def area_under_time(months: Sequence[str], values: Sequence[float]) -> float:

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from datamodules.oracle import Labelled
 from lightning_modules.drift.scout.alarms import Scored, recent
-from lightning_modules.drift.scout.answers import Answers, Beliefs
+from lightning_modules.drift.scout.answers import Answers, LabelPosteriors
 from lightning_modules.drift.scout.check import contradictions
 from lightning_modules.drift.scout.committee import Committee
 from lightning_modules.drift.scout.method import Memory
@@ -31,7 +31,7 @@ class Line(NamedTuple):
 
 
 @dataclass
-class Knowledge:
+class ScoutState:
     """Each part is read when it is first needed. The starting run's months are the rounds below 0."""
 
     state: State
@@ -95,10 +95,10 @@ class Knowledge:
         return set(self.state.ledger.rounds_that_are("accepted", "new")) - set(self.contradicted)
 
     @cached_property
-    def beliefs(self) -> Beliefs:
+    def beliefs(self) -> LabelPosteriors:
         return self.beliefs_from(self.counted)
 
-    def beliefs_from(self, rounds: Collection[int]) -> Beliefs:
+    def beliefs_from(self, rounds: Collection[int]) -> LabelPosteriors:
         """Of the starting run's accepted answers and these rounds."""
         return (self.start.accepted + self.answers_of(rounds)).beliefs()
 
