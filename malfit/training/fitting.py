@@ -9,7 +9,7 @@ from malfit.training.prepared import Prepared
 def fit(job: Prepared) -> FitResult:
     """Train the job's method on its training rows."""
     if trains_network(job.settings["method"]):
-        from training import neural  # Late, as the other learners need no torch.
+        from malfit.training import neural  # Late, as the other learners need no torch.
 
         result = neural.fit(job)
     else:
