@@ -6,6 +6,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from malfit.shadowing import hidden_package
+
 
 @cache
 def _homes() -> dict[str, str]:
@@ -19,7 +21,9 @@ def __getattr__(name: str) -> Any:
         return __dir__()
     if name not in _homes():
         raise AttributeError(f"module 'malfit' has no attribute {name!r}")
-    return pkgutil.resolve_name(_homes()[name])
+    if problem := hidden_package():
+        raise ImportError(problem)
+    return globals().setdefault(name, pkgutil.resolve_name(_homes()[name]))
 
 
 def __dir__() -> list[str]:

@@ -1,6 +1,17 @@
-"""`python -m malfit` is the `malfit` command."""
+"""The `malfit` command, and `python -m malfit`."""
 
-from malfit.cli import main
+import sys
+
+from malfit.shadowing import hidden_package
+
+
+def main() -> None:
+    if problem := hidden_package():
+        sys.exit(f"Error: {problem}")
+    from malfit import cli
+
+    cli.main()
+
 
 if __name__ == "__main__":
     main()

@@ -26,12 +26,12 @@ class Active(Static):
 
     def adapt(self, month: Month, probabilities: np.ndarray) -> Update:
         if month.labels_left:
-            wanted = np.argsort(-self.worth(month, probabilities), kind="stable")[: month.labels_left]
+            wanted = np.argsort(-self.acquisition_scores(month, probabilities), kind="stable")[: month.labels_left]
             self.queried += month.ask(wanted)
             self.learn(month.rng)
         return Update()
 
-    def worth(self, month: Month, probabilities: np.ndarray) -> np.ndarray:
+    def acquisition_scores(self, month: Month, probabilities: np.ndarray) -> np.ndarray:
         """How much each row's label is wanted."""
         return -probabilities.max(1)
 

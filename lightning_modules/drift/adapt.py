@@ -19,13 +19,15 @@ from lightning_modules.drift.static import Update
 _ROWS_AT_ONCE = 4096
 
 
-def pseudo_labels(chance: np.ndarray, benign_threshold: float, malware_threshold: float, blend: float) -> np.ndarray:
+def pseudo_labels(
+    probability: np.ndarray, benign_threshold: float, malware_threshold: float, blend: float
+) -> np.ndarray:
     """0, 1, or -1 for none. Each side's threshold is blended with the mean probability of malware on that side."""
-    labels, low = np.full(len(chance), -1), chance < 0.5
+    labels, low = np.full(len(probability), -1), probability < 0.5
     if low.any():
-        labels[chance <= blend * chance[low].mean() + (1 - blend) * (1 - benign_threshold)] = 0
+        labels[probability <= blend * probability[low].mean() + (1 - blend) * (1 - benign_threshold)] = 0
     if not low.all():
-        labels[chance >= blend * chance[~low].mean() + (1 - blend) * malware_threshold] = 1
+        labels[probability >= blend * probability[~low].mean() + (1 - blend) * malware_threshold] = 1
     return labels
 
 
@@ -97,7 +99,7 @@ class Expanded(Network):
 class Adapt(Expanded, Adaptive):
     """Each month, train by `Expanded` on the initial rows and this month's `pseudo_labels`.
 
-    Departures from the authors' code: a copy has each cell replaced with chance `mask_share`, not an exact
+    Departures from the authors' code: a copy has each cell replaced with probability `mask_share`, not an exact
     count of them; and the scaling stays that of the initial rows, for which the network's weights were learnt.
     """
 

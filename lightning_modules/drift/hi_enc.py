@@ -151,7 +151,7 @@ class HiEnc(Active, Contrastive, Adaptive):
 
     config_group = "method"
 
-    def worth(self, month: Month, probabilities: np.ndarray) -> np.ndarray:
+    def acquisition_scores(self, month: Month, probabilities: np.ndarray) -> np.ndarray:
         trusted, (first, vector) = self.trusted, distinct(month.features)
         new, known = (
             self.outputs(x, self.backbone.get_submodule("embed")) for x in (month.features[first], trusted.features)

@@ -48,22 +48,24 @@ class Morph(MorphPaper):
         super().learn(rng)
         self._set_anchor()
 
-    def self_train(self, month: Month, odds: np.ndarray) -> Update:
+    def self_train(self, month: Month, logits: np.ndarray) -> Update:
         before = self.arrays
         self.arrays = anchor = {name: self.memory[f"anchor/{name}"] for name in before}
-        anchored = (self.odds(month.features) > 0).mean()
-        allowed, flagged = self._allowance(anchored), odds > 0
+        anchored = (self.logits(month.features) > 0).mean()
+        allowed, flagged = self._allowance(anchored), logits > 0
         if flagged.mean() > anchored + self.overshoot * allowed:
             self.arrays = _between(anchor, before, 1 / 2)
             return Update(note=f"earlier updates halved: {_too_many(flagged, anchored, allowed)}")
         self.arrays = before
-        update = super().self_train(month, odds)
-        if not update.pseudo_labels or not (harm := self._harm(flagged, self.odds(month.features), anchored, allowed)):
+        update = super().self_train(month, logits)
+        if not update.pseudo_labels or not (
+            harm := self._harm(flagged, self.logits(month.features), anchored, allowed)
+        ):
             return update
         whole = self.arrays
         for part in (2**halving for halving in range(1, self.halvings + 1)):
             self.arrays = _between(before, whole, 1 / part)
-            if not self._harm(flagged, self.odds(month.features), anchored, allowed):
+            if not self._harm(flagged, self.logits(month.features), anchored, allowed):
                 return Update(update.pseudo_labels, f"cut to 1/{part}: in full {harm}")
         self.arrays = before
         return Update(note=f"undone: {harm}")
@@ -77,15 +79,15 @@ class Morph(MorphPaper):
         usual = min(self.initial.labels.mean(), _MOST_UNSEEN * shares.max())
         return float(self.regained * max(0, usual - shares[-_RECENT_MONTHS:].mean()))
 
-    def _harm(self, before: np.ndarray, odds: np.ndarray, anchored: float, allowed: float) -> str:
-        """Why an update must go, or "". `before` is the month's verdicts without it, and `odds` its own."""
-        if not np.isfinite(odds).all():
+    def _harm(self, before: np.ndarray, logits: np.ndarray, anchored: float, allowed: float) -> str:
+        """Why an update must go, or "". `before` is the month's verdicts without it, and `logits` its own."""
+        if not np.isfinite(logits).all():
             return "training diverged"
         limits = {"benign": self.most_false_positives, "malware": self.most_false_negatives}
         for (name, limit), now, then in zip(limits.items(), self._errors(), self.memory["errors"], strict=True):
             if now > then + limit:
                 return f"it is wrong on {now:.1%} of the held-back {name} rows, and the anchor on {then:.1%}"
-        if (after := odds > 0).mean() > anchored + allowed:
+        if (after := logits > 0).mean() > anchored + allowed:
             return _too_many(after, anchored, allowed)
         if (moved := (after != before).sum()) > self.most_moved * before.sum():
             return f"it changes {moved} verdicts in a month with {before.sum()} flagged rows"
@@ -94,7 +96,7 @@ class Morph(MorphPaper):
     def _errors(self) -> np.ndarray:
         """The share of held-back benign rows that the model gets wrong, and of malware rows."""
         held = self.initial[self.memory["held"]]
-        wrong = (self.odds(held.features) > 0) != held.labels
+        wrong = (self.logits(held.features) > 0) != held.labels
         return np.bincount(held.labels, wrong, 2) / np.bincount(held.labels, minlength=2).clip(1)
 
     def _set_anchor(self) -> None:

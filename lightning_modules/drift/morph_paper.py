@@ -16,17 +16,17 @@ from lightning_modules.drift.static import Update
 
 
 def select(
-    odds: np.ndarray, malware_threshold: float, benign_threshold: float, cap: int | None, rng: np.random.Generator
+    logits: np.ndarray, malware_threshold: float, benign_threshold: float, cap: int | None, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Algorithm 1, on each row's log-odds of malware: the rows to call benign, and as many to call malware.
+    """Algorithm 1, on each row's logit of malware: the rows to call benign, and as many to call malware.
 
     Malware is drawn at random above its threshold, so that drifted rows are among it. Benign rows are the
-    most confident above theirs. Log-odds keep the order of rows whose probabilities round to 0.
+    most confident above theirs. Logits keep the order of rows whose probabilities round to 0.
     """
-    chance = torch.from_numpy(odds).double().sigmoid().numpy()
-    malware = rng.permutation(np.flatnonzero((odds > 0) & (chance > malware_threshold)))[:cap]
-    benign = np.flatnonzero((odds <= 0) & (1 - chance > benign_threshold))
-    benign = benign[np.argsort(odds[benign], kind="stable")[: len(malware)]]
+    probability = torch.from_numpy(logits).double().sigmoid().numpy()
+    malware = rng.permutation(np.flatnonzero((logits > 0) & (probability > malware_threshold)))[:cap]
+    benign = np.flatnonzero((logits <= 0) & (1 - probability > benign_threshold))
+    benign = benign[np.argsort(logits[benign], kind="stable")[: len(malware)]]
     return benign, malware[: len(benign)]
 
 
@@ -76,20 +76,20 @@ class MorphPaper(Active, Adaptive):
             super().adapt(month, probabilities)
             if self.alternate:
                 return Update()
-        return self.self_train(month, self.odds(month.features))
+        return self.self_train(month, self.logits(month.features))
 
-    def odds(self, features: np.ndarray) -> np.ndarray:
-        """Each row's log-odds of malware."""
+    def logits(self, features: np.ndarray) -> np.ndarray:
+        """Each row's logit of malware."""
         return np.asarray(self.outputs(features).diff().ravel().cpu().numpy())
 
     def replayable(self) -> np.ndarray:
         """The initial rows that pseudo-labelled ones may be paired with."""
         return np.arange(len(self.initial))
 
-    def self_train(self, month: Month, odds: np.ndarray) -> Update:
+    def self_train(self, month: Month, logits: np.ndarray) -> Update:
         """Fine-tune on pseudo-labels for the rows that the oracle has not labelled."""
         unknown, rng = np.flatnonzero(~month.asked), month.rng
-        sides = select(odds[unknown], self.malware_threshold, self.benign_threshold, self.cap, rng)
+        sides = select(logits[unknown], self.malware_threshold, self.benign_threshold, self.cap, rng)
         if not len(sides[0]):
             return Update(note="no rows of both kinds pass the thresholds")
         replayed = rng.permutation(self.replayable())[: self.paired_rows]

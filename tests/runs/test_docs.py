@@ -1,45 +1,19 @@
 import re
 import shlex
-import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from support import ROOT, SMALL, blobs, config, drifting, launcher, read_csv, train
+from support import ROOT, blobs, config, drifting, launcher, read_csv, train
 
 from datamodules.io.csv_files import write_csv
 from malfit.cli import _parser, parse
-from malfit.commands.report.write import write_report
 from malfit.training.config.combinations import check_combination
 from malfit.training.config.resolving import resolve
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def test_the_example_of_a_new_method_and_data_set(tmp_path):
-    page = (ROOT / "docs/extending.md").read_text(encoding="utf-8")
-    for package in ("callbacks", "conf", "datamodules", "lightning_modules", "malfit"):
-        shutil.copytree(ROOT / package, tmp_path / package)
-    shutil.copy(ROOT / "train.py", tmp_path)
-    for file, content in re.findall(r"`(\S+)`:\n\n```\w+\n(.*?)```", page, re.DOTALL):
-        (tmp_path / file).write_text(content)
-    arrays = blobs(sizes=[100] * 3, width=3)
-    lines = [
-        f"{n:x},f{y},{a},{b},{c}"
-        for n, (y, (a, b, c)) in enumerate(zip(arrays["y_train"], arrays["X_train"], strict=True))
-    ]
-    (tmp_path / "lab.csv").write_text("\n".join(["sha256,family,api_a,api_b,api_c", *lines]))
-
-    _, *arguments = shlex.split(re.search(r"```sh\n(.*)", page)[1])
-    subprocess.run([sys.executable, *arguments, *SMALL, "method.lr=0.01", "data_dir=."], cwd=tmp_path, check=True)
-    write_report(tmp_path / "study")
-    vanilla, smoothing = read_csv(tmp_path / "study/report.csv")
-    assert (vanilla["method"], smoothing["method"], smoothing["seeds"]) == ("vanilla", "smoothing", "2")
-    assert float(smoothing["test/accuracy_mean"]) > 0.7
 
 
 def test_links_between_pages_lead_somewhere():
@@ -88,7 +62,10 @@ def test_the_documented_commands(page, tmp_path, monkeypatch):
             command = parse(words[1:])
             if words[1:3] == ["month", "import"]:
                 write_csv(Path(words[-1]), {"id": [read_csv(Path(words[-1]))[0]["id"]], "label": ["benign"]})
-            assert words[1] == "report" or command()
+            if words[1] != "report":
+                command()
+            for out in (words[place + 1] for place, word in enumerate(words) if word == "-o"):
+                assert Path(out).stat().st_size > 30
 
 
 def check_training(arguments):

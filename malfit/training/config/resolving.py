@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import pkgutil
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -18,6 +17,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from datamodules.errors import InputError, check_arguments
 from datamodules.io.flatten import flatten
+from datamodules.runtime.importing import imported
 from lightning_modules.drift.static import Static
 from malfit.training.config.known_keys import check_keys
 
@@ -71,16 +71,14 @@ def bound_target(group: str, options: Config) -> Callable[..., Any]:
 
 def target_of(group: str, options: Config) -> Any:
     """The class or function that a config's `_target_` names."""
-    try:
-        return pkgutil.resolve_name(options["_target_"])
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"{group}._target_={options['_target_']} cannot be imported: {error}") from error
+    return imported(f"{group}._target_", options["_target_"])
 
 
 def built(group: str, options: Config, without: str = "") -> Any:
     """The object that a config describes, with any that its values describe."""
     if not isinstance(options, dict) or "_target_" not in options:
         raise InputError(f"{group} must name a class, as in +{group}._target_=MODULE.CLASS.")
+    target_of(group, options)
     try:
         return instantiate({key: value for key, value in options.items() if key != without}, _convert_="all")
     except InstantiationException as error:
