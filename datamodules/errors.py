@@ -14,6 +14,12 @@ class InputError(ValueError):
         return printable_lines(super().__str__())
 
 
+def reason_in(error_text: str) -> str:
+    """A failure on one line: a traceback's last, or all of a message."""
+    lines = error_text.strip().splitlines()
+    return " ".join(map(str.strip, lines[-1:] if error_text.startswith("Traceback") else lines))
+
+
 def check_number(key: str, value: object, low: float, high: float = math.inf) -> None:
     """Require `low <= value <= high`."""
     if isinstance(value, bool) or not isinstance(value, int | float) or not math.isfinite(value):

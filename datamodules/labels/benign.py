@@ -13,11 +13,11 @@ _MALWARE = {"malware", "malicious", "bad", "infected"}
 _NEGATED = re.compile(r"(?:not?|non)[ _-]?(\w+)")
 # A letter alone settles nothing: B is benign beside M, and bad beside G.
 _LETTERS = {("b", "m"), ("b", "s"), ("g", "m")}
-_KINDS_OF_MALWARE = re.compile(r"ware|trojan|virus|worm|ransom|backdoor|rootkit|bot|susp|phish|\bpu[ap]\b")
 _FALSE, _TRUE = {"0", "-1", "false", "no", "n", "f"}, {"1", "true", "yes", "y", "t"}
 _SAYS_BENIGN = re.compile(
     r"benign|legit|good|(?<!un)(clean(?!\w*.?label)|safe|trust)|(?<!ab)normal(?!i)|whitelist|allow|harmless|genuine"
-    r"|(?<![a-z])(is.?)?(not?|non).?(mal|infect|virus|bad|threat)"
+    r"|innocent|undetected|(?<![a-z])(is.?)?(ok(ay)?|valid|pass(ed)?)(?![a-z])"
+    r"|(?<![a-z])(is.?)?(not?|non).?(mal|infect|virus|bad|threat|detect)"
 )
 _SAYS_MALWARE = re.compile(r"malware|malicious|infected|virus|ransom|(?<![a-z])(is.?)?bad|threat|unsafe|harmful")
 
@@ -61,11 +61,12 @@ def announce(names: np.ndarray, benign: str | None) -> str:
 
 def _is_benign(name: str, other: str, column: str) -> bool:
     if malice(name) or malice(other):
-        return malice(name) < malice(other) and (malice(name) < 0 or not _KINDS_OF_MALWARE.search(name))
+        may_be = name in {*_FALSE, "other", "none", "negative"} or bool(_SAYS_BENIGN.search(name))  # And is no family.
+        return malice(name) < malice(other) and (malice(name) < 0 or may_be)
     says_benign = bool(_SAYS_BENIGN.search(column))
     says_malware = bool(_SAYS_MALWARE.search(_SAYS_BENIGN.sub(" ", column)))
     if name in ("0", "-1") and other not in _FALSE:  # The field's convention, unless the column contradicts it.
-        return not says_benign
+        return not says_benign and not _SAYS_BENIGN.search(other)
     if name in _FALSE and other in _TRUE:
         return says_malware and not says_benign
     if name in _TRUE - {"1"} and other in _FALSE:

@@ -7,6 +7,7 @@ from dataclasses import asdict
 import numpy as np
 from xxhash import xxh3_64, xxh3_64_intdigest
 
+from datamodules import raw
 from datamodules.quality.duplicates import digests
 from datamodules.samples import Samples, row_blocks
 from datamodules.stored_rows import Features, stored
@@ -21,7 +22,8 @@ def text_keys(texts: list[str]) -> np.ndarray:
 
 def row_keys(samples: Samples) -> np.ndarray:
     """64 bits for each row, from its own numbers and text alone. So they stay the same when other rows change."""
-    keys = digests(samples.features) if samples.features.shape[1] else np.zeros(len(samples.labels), np.uint64)
+    dtype = None if samples.features.dtype == raw.CELL else np.float32  # One empty cell turns 0/1 data into floats.
+    keys = digests(samples.features, dtype) if samples.features.shape[1] else np.zeros(len(samples.labels), np.uint64)
     if samples.text_values is not None and samples.text_codes is not None:
         for values, codes in zip(samples.text_values.values(), samples.text_codes.T, strict=True):
             keys = keys * _ODD + text_keys([*values, ""])[codes]
@@ -29,10 +31,10 @@ def row_keys(samples: Samples) -> np.ndarray:
 
 
 def layout_key(samples: Samples) -> int:
-    """`row_keys` can be compared only where this is equal: it stands for the columns, their order and their type."""
+    """`row_keys` can be compared only where this is equal: it stands for the columns and their order."""
     features = samples.features
     layout = [samples.space.name, samples.space.columns, list(samples.text_values or ()), features.shape[1]]
-    return xxh3_64_intdigest(json.dumps([*layout, features.dtype.str]).encode())
+    return xxh3_64_intdigest(json.dumps(layout).encode())
 
 
 def source_checksum(samples: Samples) -> str:

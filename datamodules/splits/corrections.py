@@ -149,16 +149,20 @@ class _Sheet:
             ):
                 raise self._refusal("none of its rows is among the training rows. Is it from a run on other data?")
             return bool((comparable & found & (self.lines["content"] != rows["content"])).any())
-        differs, listed = found & self._differs(), found & (self.given != 0)
-        relabelled = np.where(self.signed, self.lines["source"] != rows["source"], differs & self._untouched())
-        relabelled |= ~self.signed & differs & (self.filled != 0)
-        is_listing = differs.sum() < listed.sum() and not self.signed.any() and not self.table.has("score")
-        are_many = is_listing and differs.sum() > max(_FEW_EDITS, _MOST_EDITED_SHARE * listed.sum())
-        if are_many or (relabelled & found & (self.wanted != rows["source"]) | differs & self._untouched()).any():
+        if self.signed.any():
+            raise self._refusal(
+                "its ids are row numbers, and the data's columns have changed, so its rows cannot be found by content. "
+                "If no row has been added, removed or moved, put the labels under `corrected` and delete `fingerprint`"
+            )
+        differs, listed = found & self._differs(), (found & (self.given != 0)).sum()
+        contradicted = differs & (self._untouched() | ((self.filled != 0) & (self.wanted != rows["source"])))
+        are_many = listed > differs.sum() > max(_FEW_EDITS, _MOST_EDITED_SHARE * listed) and not self.table.has("score")
+        if are_many or contradicted.any():
             raise self._refusal(
                 "its ids are row numbers, and the data's labels under them are not those that it lists. Rows may have "
                 "been added, removed or sorted. Train again on the data as it is, and correct that run's suspects.csv"
             )
+        log.warning("%s has no fingerprints, so its row numbers are taken to mean the same rows.", self.table.file)
         return False
 
     def _by_name(self, line: int) -> int | None:

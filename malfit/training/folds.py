@@ -16,7 +16,9 @@ Run = Callable[[Config, RunFolder, Path | None], dict[str, float]]
 def cross_validate(run: Run, settings: Config, folder: RunFolder, sweep_state: Path | None) -> dict[str, float]:
     """Each fold is a run of its own, in a subfolder. `predictions.csv` has all folds' rows."""
     if settings["ckpt_path"] is not None:
-        raise InputError("ckpt_path resumes one fold. Name that with data.fold=NUMBER, or run the folds with -m.")
+        raise InputError(
+            "ckpt_path resumes one fold. Add data.fold=N hydra.run.dir=RUN/foldN, or run the folds with -m."
+        )
     parts = [folder.path / f"fold{number}" for number in range(settings["data"]["folds"])]
     for number, part in enumerate(parts):
         with (fold := RunFolder(part, parent=folder)).locked():

@@ -48,12 +48,13 @@ def run_in(settings: Config, folder: RunFolder, sweep_state: Path | None) -> dic
         resume = existing_file("ckpt_path", settings["ckpt_path"])
         settings = earlier_runs.for_resuming(settings, resume)
     folder.claim(named_files(settings), resume)
+    if sweep_state and not is_current:  # Results that are out of date must not outlast a rerun that fails.
+        folder.describe(settings)
+        folder.begin()
     job = replace(Prepared.load(settings, folder.path, sweep_state, resume), before_storing=folder.begin)
     splits = job.splits
     check_input(settings, splits.space)
     folder.describe(describe(settings, job.data_checksum) | {"rows_checksums": job.rows_checksums})
-    if sweep_state:  # Results that are out of date must not outlast a rerun that fails.
-        folder.begin()
     title = f"{settings['method']['name']} on {settings['data']['name']}"
     title += " (generated data)" if splits.space.generated else ""
     later = f"rows in {len(splits.months)} later months" if splits.months else "test rows"

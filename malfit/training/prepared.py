@@ -83,7 +83,11 @@ class Prepared:
     def identity(self, *groups: str) -> dict[str, Any]:
         """What must match for a checkpoint to resume. The data may move, and import paths may change."""
         chosen = flatten({key: self.settings[key] for key in groups if key in self.settings})
-        data = {"the data's checksum": self.data.checksum, "released": "released" in self.settings["data"]}
+        data: dict[str, Any] = {
+            "the data's checksum": self.data.checksum,
+            "released": "released" in self.settings["data"],
+        }
+        data |= {"first_later_month": self.splits.months[0].name} if self.splits.months else {}
         return {key: value for key, value in chosen if "_target_" not in key} | data
 
     def message(self, stage: str) -> dict[str, Any]:

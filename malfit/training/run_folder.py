@@ -93,7 +93,7 @@ class RunFolder:
             earlier, unverified = fold._survey(False)
             self._earlier += [*earlier, fold._manifest, fold._manifest.with_name(".lock")]
             self._unverified += unverified
-        named = {Path(path).expanduser().resolve() for path in inputs if path}
+        named = {Path(path).expanduser().resolve() for path in (*inputs, resume) if path}
         if used := [file for file in self._earlier if file.resolve() in named]:
             raise InputError(f"{used[0]} is an input, and this run would replace it. Move it, or name another folder.")
         if not self._earlier and (not self._parent or self._parent._has_begun):

@@ -95,6 +95,22 @@ def test_corrections_follow_their_rows_in_a_table_without_ids(tmp_path, change):
     assert len(found) > 2
 
 
+def test_a_new_row_with_an_empty_cell_among_flags_and_a_dropped_column(tmp_path):
+    lab = Lab(tmp_path, ids=False)
+    flags = np.random.default_rng(0).integers(2, size=(300, 30)).astype(str)
+    lab.rows = [
+        {"family": "ab"[n // 150]} | {f"x{c}": cell for c, cell in enumerate(row)} for n, row in enumerate(flags)
+    ]
+    lab.lines = lab.suspects()
+    lab.accept(8)
+    lab.rows.insert(0, lab.rows[0] | {"x3": ""})
+    lab.corrected()
+    splits = load_splits(resolve(config(*lab.options, f"data.corrections={tmp_path}/c.csv")))
+    assert set() < set(splits.train.ids[splits.trusted]) <= {int(line["id"]) + 1 for line in lab.lines[:8]}
+    with pytest.raises(InputError, match="columns have changed"):
+        lab.corrected("data.drop=[x5]")
+
+
 @pytest.mark.parametrize("without", [["fingerprint"], ["fingerprint", "suggested", "score"]])
 def test_without_fingerprints_rows_that_moved_are_refused(tmp_path, without):
     lab = Lab(tmp_path, ids=False)

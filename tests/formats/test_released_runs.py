@@ -9,6 +9,7 @@ import pytest
 from support import malfit_command, read_csv, train
 
 import malfit
+from datamodules.io.csv_files import write_csv
 from malfit.cli import parse
 
 
@@ -46,6 +47,19 @@ def test_month_start_takes_it_unless_a_training_label_has_changed(unpack, monkey
     Path("../table.csv").write_text("\n".join(table))
     with pytest.raises(malfit.InputError, match="not the rows and labels"):
         parse(["month", "start", "other", f"../{name}"])()
+
+
+def test_a_classical_run_is_checked_by_its_model_where_its_table_was_touched(unpack):
+    unpack("run_lightgbm")
+    (table := Path("table.csv")).touch()
+    assert "Started" in parse(["month", "start", "lab", "lightgbm"])()
+    trained, lines = {line["id"] for line in read_csv(Path("lightgbm/suspects.csv"))}, read_csv(table)
+    rows = [line for line in lines if trained & set(line.values())]
+    for line, other in zip(rows, [row["signer"] for row in rows[::-1]], strict=True):
+        line["signer"] = other  # The labels and the scaling stay as they were.
+    write_csv(table, {key: [line[key] for line in lines] for key in lines[0]})
+    with pytest.raises(malfit.InputError, match="not the rows and labels"):
+        parse(["month", "start", "other", "lightgbm"])()
 
 
 def test_a_repeated_sweep_reruns_only_what_was_on_other_rows(unpack):

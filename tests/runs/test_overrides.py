@@ -41,6 +41,10 @@ def test_any_name_is_taken_as_typed(name):
     ("typed", "value"),
     [
         ("data.drop=[size (kB), 名前,a=b,x [0],'c,d']", ["size (kB)", "名前", "a=b", "x [0]", "c,d"]),
+        ("data.drop=[007,1.10,3]", ["007", "1.10", 3]),
+        ("data.no_label=[NA,unknown]", ["NA", "unknown"]),
+        ("data.no_label=[]", []),
+        ("hydra.searchpath=[file:///dir]", ["file:///dir"]),
         ("data.drop=größe", "größe"),
         ("data.path='a b'", "a b"),
         ("data.id=null", None),
@@ -55,6 +59,7 @@ def test_lists_and_what_hydra_reads_already(typed, value):
 
 def test_a_sweep_over_such_names(tmp_path):
     assert list(parsed("-m", "data.path=a (1).csv,é.csv").sweep_iterator())[1].text == "é.csv"
+    assert list(parsed("-m", "data.path=choice(a.csv,b.csv)").sweep_iterator()) == ["a.csv", "b.csv"]
     assert list(parsed("-m", "seed=range(2)").sweep_iterator()) == [0, 1]
     (tmp_path / "a,b.csv").touch()
     assert parsed("-m", f"data.path={tmp_path}/a,b.csv").value() == f"{tmp_path}/a,b.csv"

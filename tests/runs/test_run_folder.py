@@ -47,6 +47,15 @@ def test_folds_and_a_single_run_do_not_mix(run, npz):
     assert not list(run.glob("fold*"))
 
 
+def test_resuming_one_fold_never_removes_the_others(tmp_path, npz):
+    train(tmp_path, *npz, "method=vanilla", "data.folds=2")
+    fold = [*npz, "method=vanilla", "data.folds=2", "data.fold=1", f"ckpt_path={tmp_path}/fold1/checkpoints/last.ckpt"]
+    with pytest.raises(malfit.InputError, match=r"last\.ckpt is an input"):
+        train(tmp_path, *fold)
+    train(tmp_path / "fold1", *fold, "trainer.max_epochs=9")
+    assert len(list(tmp_path.glob("fold*/model"))) == 2
+
+
 def test_a_stopped_rerun_leaves_its_checkpoint_and_none_of_the_old_results(run, npz):
     with stop_after(2):
         train(run, *npz, "method=vanilla")

@@ -11,6 +11,7 @@ from support import blobs, config, drifting, launcher, read_csv, save_npz, train
 from datamodules.errors import InputError
 from datamodules.io.csv_files import write_csv
 from malfit.cli import parse
+from malfit.commands.report.runs import read_sweep
 from malfit.commands.report.write import write_report
 from malfit.training.config.resolving import resolve
 from malfit.training.launching import sweep
@@ -56,6 +57,26 @@ def test_a_change_under_data_dir_that_keeps_the_files_size_and_time(folds):
         np.savez(file, **arrays)
         os.utime(file, (1e9, 1e9))
         assert reruns(*options) == expected
+
+
+def test_a_rerun_that_fails_leaves_no_result_and_gives_its_whole_reason():
+    arrays = blobs()
+    assert reruns(*save_npz("a.npz", arrays))
+    arrays["X_train"][:, 2] = arrays["y_train"]
+    with pytest.raises(AssertionError):
+        reruns(*save_npz("a.npz", arrays))
+    runs, (problem,) = read_sweep(Path("study"))
+    assert not runs and not Path("study/job/model").exists()
+    assert problem.reason.startswith("Label leakage") and "data.keep" in problem.reason
+
+
+def test_month_start_and_resuming_keep_the_training_months_when_later_ones_are_added():
+    rows, options = drifting(months=9), ["method=static", "learner=svm"]
+    train(Path("run"), *save_npz("a.npz", {key: array[:600] for key, array in rows.items()}), *options)
+    data = save_npz("a.npz", rows)
+    assert "Started" in parse(["month", "start", "lab", "run"])()
+    train(Path("run"), *data, *options, "ckpt_path=run/checkpoints/last.ckpt")
+    assert len(read_csv(Path("run/months.csv"))) == 8
 
 
 def test_changed_corrections_and_another_key():

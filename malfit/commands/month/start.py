@@ -78,6 +78,10 @@ def _splits(run: Path, settings: dict[str, Any], data: Path | None, model: Model
     if not re.fullmatch(r"datamodules\.sources\.\w+\.read\w*", reader["_target_"]):  # A file chooses no other code.
         raise InputError(f"This run's data has a reader, {reader['_target_']}, that is not in datamodules.sources.")
     settings = earlier_runs.as_released(config) if earlier_runs.is_released(config) else config
+    if settings["data"]["protocol"] == "months":
+        settings = earlier_runs.with_training_months(
+            settings, MonthState.identity_in(run / "checkpoints" / "last.ckpt")
+        )
     if data:
         key = "path" if "path" in reader else "data_dir"
         reader[key] = settings["data"][key] = str(data.resolve())

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from datamodules.errors import InputError
+from datamodules.errors import InputError, reason_in
 from datamodules.io.escaping import printable
 from datamodules.io.flatten import flatten
 from datamodules.io.outputs import RECORDS
@@ -59,15 +59,14 @@ def read_sweep(sweep: Path) -> tuple[list[Run], list[Problem]]:
         name = str(folder.relative_to(sweep))
         if re.fullmatch(r"fold\d+", folder.name) and (folder.parent / "config.json").exists():
             continue
-        if (folder / "metrics.json").exists():
+        if (folder / "error.txt").exists():  # Any results beside it could not be checked against today's data.
+            problems.append(Problem("failed", name, reason_in((folder / "error.txt").read_text("utf-8", "replace"))))
+        elif (folder / "metrics.json").exists():
             try:
                 runs.append(_read_run(folder, name))
             except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
                 problems.append(Problem("failed", name, f"Its results cannot be read: {error}"))
-        if (folder / "error.txt").exists():
-            lines = (folder / "error.txt").read_text("utf-8", "replace").strip().splitlines()
-            problems.append(Problem("failed", name, "".join(lines[-1:])))
-        elif not (folder / "metrics.json").exists() and any((folder / own).exists() for own in (RECORDS, ".hydra")):
+        elif (folder / RECORDS).exists() or (folder / ".hydra").exists():
             problems.append(Problem("missing", name, "It was stopped, or is still running."))
     for note in sorted(sweep.glob("**/.sweep/pending/[!.]*")):
         problems.append(Problem("missing", note.read_text("utf-8", "replace"), "It has not started."))

@@ -10,7 +10,10 @@ from hydra.errors import HydraException
 _OVERRIDE = re.compile(r"(\+{0,2}[\w./@]+=)(.+)", re.DOTALL)
 _PLAIN = re.compile(r"[A-Za-z./][\w./-]*", re.ASCII)
 # Keys whose value is one path or one name, even if it looks like a list or a number.
-_TAKES_NAME = re.compile(r"(path|dir|key_file|labels?|data\.(id|time|families|sheet))=$")
+_TAKES_NAME = re.compile(
+    r"(^\+*|\.)(path|clean_path|ckpt_path|dir|data_dir|cache_dir|key_file|label|labels|clean_label|id|time|families|sheet)=$"
+)
+_TAKES_NAMES = re.compile(r"\.(drop|keep|text|no_label|corrections)=$")
 
 
 def quoted(arguments: list[str]) -> list[str]:
@@ -25,14 +28,16 @@ def quoted(arguments: list[str]) -> list[str]:
 def _value(key: str, text: str, in_sweep: bool) -> str:
     if _PLAIN.fullmatch(text):
         return text
-    takes_name = bool(_TAKES_NAME.search(key))
+    takes_name, is_list = bool(_TAKES_NAME.search(key)), text[0] + text[-1] == "[]"
     try:
         override = OverridesParser.create().parse_override(f"key={text}")
     except HydraException:
-        if not takes_name and text[0] + text[-1] == "[]":
-            return f"[{_each(text[1:-1], False)}]"
+        if is_list and not takes_name:
+            return f"[{_each(text[1:-1], bool(_TAKES_NAMES.search(key)))}]"
     else:
-        if not takes_name:
+        if _TAKES_NAMES.search(key) and not override.is_sweep_override():
+            return f"[{_each(text[1:-1], True)}]" if is_list else _value("path=", text, False)
+        if not takes_name or (in_sweep and text.startswith(("choice(", "range(", "sort("))):
             return text
         if not override.is_sweep_override():
             value = override.value()

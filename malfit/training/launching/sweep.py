@@ -19,7 +19,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig
 
-from datamodules.errors import InputError
+from datamodules.errors import InputError, reason_in
 from datamodules.files import write_text
 from datamodules.runtime.stopping import StopRequest
 from malfit.training import job
@@ -84,7 +84,7 @@ def run_job(
             message = str(error) if isinstance(error, InputError) else traceback.format_exc()
             log.error("Error: %s", message)
             write_text(path / "error.txt", message)
-            write_text(_note(sweep_state / "failed", overrides), f"{path}: {message.strip().splitlines()[-1]}")
+            write_text(_note(sweep_state / "failed", overrides), f"{path}: {reason_in(message)}")
     gc.collect()  # A Trainer and its method refer to each other, and hold the job's tensors.
     gc.freeze()  # What is left is imported code, which the next collection need not walk.
     return metrics
