@@ -223,7 +223,7 @@ class Method(Inference):
         options |= {"task": (task := options.get("task") or Task.restored(saved, backbone)), "weights_only": True}
         method = super().load_from_checkpoint(checkpoint_path, *arguments, **options)
         method._has_rows = task.data.features.stride(0) > 0  # Those of a placeholder are all one cell.
-        return method
+        return method.eval()
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         if self.task.scaler:
@@ -301,6 +301,9 @@ class Method(Inference):
                 metric.reset()
         self.log("step", float(self.current_epoch), sync_dist=True)  # Lightning takes this as the x-axis.
         self._set_lr(self.current_epoch + 1)  # Callbacks that watch it run before the next epoch's own hook.
+
+    def on_fit_end(self) -> None:
+        self.eval()  # So that `model(x)` predicts, and leaves BatchNorm's statistics alone.
 
     def configure_optimizers(self) -> Any:
         """Adam. Parameters of the method itself, such as a transition matrix, form a second group with no decay."""

@@ -109,6 +109,7 @@ class Adaptive(Network, Static):
         super().setup(stage)
 
     def on_fit_end(self) -> None:
+        super().on_fit_end()
         if not self.is_updating:
             prepared = self.trainer.datamodule.prepared  # type: ignore[attr-defined]
             self.start(prepared.labelled(prepared.splits.train), self.seed, prepared.splits.trusted)

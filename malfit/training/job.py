@@ -67,15 +67,12 @@ def run_in(settings: Config, folder: RunFolder, sweep_state: Path | None) -> dic
     folder.begin()
     write_text(folder.path / "timing.json", json.dumps(result.timing, indent=1))
     save_model(folder.path / "model", result, job.scaler, splits.names[: splits.class_count], splits.space)
+    custom = target_of("backbone", settings["backbone"]) if "_target_" in settings["backbone"] else None
+    predict = partial(load_model(folder.path / "model", backbone=custom).predict_proba, transformed=True)
+    evaluation = Evaluation(*(history.tested() if history else (splits, predict(splits.test.features))), result.opinion)
     metrics = history.metrics() if history else {}
-    if history:
-        evaluation = Evaluation(*history.tested(), result.opinion)
-    else:
-        custom = target_of("backbone", settings["backbone"]) if "_target_" in settings["backbone"] else None
-        predict = partial(load_model(folder.path / "model", backbone=custom).predict_proba, transformed=True)
-        evaluation = Evaluation(splits, predict(splits.test.features), result.opinion)
-        if splits.validation:
-            metrics = validation_metrics(predict(splits.validation.features), splits.validation.labels)
+    if splits.validation:
+        metrics |= validation_metrics(predict(splits.validation.features), splits.validation.labels)
     if result.estimates_noise:
         from malfit.training.results.noise_report import write_noise
 

@@ -63,7 +63,7 @@ def test_every_method_fits_validates_tests_predicts_and_loads(tmp_path, kind):
     assert tested["test/accuracy"] == pytest.approx((probabilities.argmax(1).numpy() == test.labels).mean())
 
     own.save_checkpoint(tmp_path / "a.ckpt")
-    loaded, raw = kind.load_from_checkpoint(tmp_path / "a.ckpt").eval(), torch.from_numpy(X[test.ids])
+    loaded, raw = kind.load_from_checkpoint(tmp_path / "a.ckpt"), torch.from_numpy(X[test.ids])
     assert loaded.lr == 0.02 and torch.allclose(loaded(raw).softmax(1), probabilities, atol=1e-5)
     assert torch.allclose(torch.cat(own.predict(loaded, DataLoader(TensorDataset(raw), 7))), probabilities, atol=1e-5)
     model.save(tmp_path / "model")

@@ -86,15 +86,14 @@ def _splits(run: Path, settings: dict[str, Any], data: Path | None, model: Model
         key = "path" if "path" in reader else "data_dir"
         reader[key] = settings["data"][key] = str(data.resolve())
     paths = [*named_files(settings), *([str(reader["data_dir"])] if "data_dir" in reader else [])]
-    try:
-        with chdir(_working_dir(run := run.resolve(), config, paths)):
+    with chdir(_working_dir(run := run.resolve(), config, paths)):
+        try:
             splits = (job := Prepared.load(settings, run, None, None)).splits
-    except InputError as error:
-        raise InputError(f"Scout needs the run's rows. If they have moved, give --data PATH. {error}") from error
-    same = splits.space == model.features and splits.train.features.shape[1] == len(model.scaler.used)
-    same = same and splits.names[: splits.class_count].tolist() == model.classes.tolist()
-    if not same or not earlier_runs.had_rows(run, config, job, tested=not splits.months):
-        raise InputError("These are not the rows and labels that the run had. Train again on them.")
+        except InputError as error:
+            raise InputError(f"Scout needs the run's rows. If they have moved, give --data PATH. {error}") from error
+        same = splits.space == model.features and splits.names[: splits.class_count].tolist() == model.classes.tolist()
+        if not same or not earlier_runs.had_rows(run, config, job, tested=not splits.months):
+            raise InputError("These are not the rows and labels that the run had. Train again on them.")
     return splits
 
 
