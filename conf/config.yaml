@@ -18,8 +18,8 @@ defaults:
 seed: 0  # decides the split, the noise, the initial weights and the order
 data_dir: ${oc.env:MALFIT_DATA,data}
 cache_dir: ${oc.env:MALFIT_CACHE,null}  # for features made from records or executables; null is the user's cache folder
-labels_per_month: 0  # what the oracle gives a monthly method; unspent labels lapse
-oracle_error: 0.0  # the share of its answers that are wrong
+labels_per_month: 0  # how many labels a monthly method may query; unused ones do not carry over
+oracle_error: 0.0  # the share of those labels that are wrong
 optimized_metric: null  # what a job returns to a Hydra sweeper, such as validation/macro_f1; null is validation/accuracy
 ckpt_path: null  # a run's checkpoints/last.ckpt, to resume it
 

@@ -3,18 +3,18 @@ defaults: [shared/own, _self_]
 name: table
 path: null  # CSV, TSV, Parquet or Excel, compressed or not
 sheet: null  # a workbook's sheet; else the visible one with the most cells
-header: null  # whether the first row names the columns, where its cells do not tell; if not, they are numbered from 0
+header: null  # whether the first row names the columns, if that is ambiguous; if not, they are numbered from 0
 label: null  # the column of labels
 no_label: null  # the cells that mean no label, such as [NA,unknown]; else the usual ones, such as #N/A and null
 labels: null  # a second table that has that column, joined by id
 id: null  # a column that names each row; else rows are numbered from 0
 time: null  # a column of dates, for the monthly methods
-date_order: null  # dmy, mdy or ymd, where dates such as 03/04/2020 do not tell
+date_order: null  # dmy, mdy or ymd, for ambiguous dates such as 03/04/2020
 clean_label: null  # a column of true labels, for evaluation only
 families: null  # a column of families, where the label is benign or malware
-drop: []  # other columns that are no features
+drop: []  # other columns that are not features
 text: []  # columns that hold categories, although they look like numbers
-stray_cells: refuse  # or missing: for cells that are no numbers in a column of numbers, also at prediction
+stray_cells: refuse  # or missing: for non-numeric cells in a numeric column, also at prediction
 reader:
   _target_: datamodules.sources.table.read
   path: ${data.path}

@@ -1,4 +1,4 @@
-# ADAPT's first training: on the rows, altered copies and mixtures.
+# ADAPT's first training: on the rows, augmented copies and mixup.
 defaults: [/method/shared/neural@_here_, _self_]
 name: expanded
 _target_: lightning_modules.drift.adapt.Expanded

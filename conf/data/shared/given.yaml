@@ -8,10 +8,10 @@ true_labels: false  # train on the true labels, where the source has both kinds
 corrections: null  # an edited copy of suspects.csv, or a list of them
 test_share: 0.2  # given: held out when the source has no split
 validation_share: 0.0  # of the training rows, held out with their given labels
-keep_copies_together: true  # identical rows stay on one side of the hold-out and of the folds
+keep_copies_together: true  # never split identical rows between training and test, or between folds
 folds: null  # given: cross-validate on all rows, in so many stratified folds
 fold: null  # run only this one, counted from 0
-least_rows: 1  # train on no class with fewer rows
+least_rows: 1  # the fewest rows that a class needs to be trained on
 rows_each: null  # draw at most so many rows of each class, ignoring the source's own split
 family: null  # report the recall on this family: a name, or a rank by size from 0
 leave_out: false  # and keep it out of training

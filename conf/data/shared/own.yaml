@@ -2,4 +2,4 @@
 defaults: [given, _self_]
 protocol: auto  # months for a monthly method, else given
 train_months: auto  # months: the first that hold a third of the rows
-keep: []  # features that are meant, although they look like the label or an id
+keep: []  # columns to keep although the check for label leakage flags them

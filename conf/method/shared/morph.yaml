@@ -5,4 +5,4 @@ pseudo_weight: 1.0  # lambda
 pseudo_lr: 1e-4
 pseudo_epochs: 1
 paired_rows: null  # initial rows in an epoch, drawn anew each month; null takes all
-alternate: false  # with labels_per_month: labels and pseudo-labels in turns, not both each month
+alternate: false  # with labels_per_month: labels and pseudo-labels in alternate months
