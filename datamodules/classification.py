@@ -66,7 +66,7 @@ class ClassificationDataModule(LightningDataModule):
     def _checking(samples: Any, options: dict[str, Any]) -> dict[str, Any]:
         if samples.space.columns is not None or "keep" in options:
             return options
-        warn_of_leakage(samples)
+        warn_of_leakage(samples.space, samples.features, samples.labels)
         return options | {"keep": None}
 
     @cached_property

@@ -28,6 +28,7 @@ from lightning_modules.precision import CpuPrecision
 from lightning_modules.saved.model import Model
 from lightning_modules.saved.store import load_model as load
 from lightning_modules.task import Task
+from malfit.classifier import Classifier
 from malfit.commands.extract import extract
 from malfit.commands.predict import predict
 
@@ -40,6 +41,7 @@ __all__ = [
     "Bootstrap",
     "Calendar",
     "ClassificationDataModule",
+    "Classifier",
     "CoteachingPlus",
     "CpuPrecision",
     "DifferentialTraining",

@@ -8,25 +8,33 @@ import numpy as np
 
 from datamodules.errors import InputError
 from datamodules.quality.leakage import leaking_columns
-from datamodules.samples import FeatureSpace, Samples, compact
+from datamodules.samples import FeatureSpace, Samples, compact, is_binary
+from datamodules.stored_rows import Features
 
 
 def as_samples(X: Any, y: Any, **per_row: Any) -> Samples:
     """`per_row` may give `ids`, `families` and `months`. A frame's columns keep their names, and may hold text."""
     rows = _unlabelled(X)
     arrays: dict[str, Any] = {
-        name: _per_row(name, own, len(rows.ids)) for name, own in (per_row | {"y": y}).items() if own is not None
+        name: _per_row(name, cells, len(rows.ids)) for name, cells in (per_row | {"y": y}).items() if cells is not None
     }
     if "y" not in arrays:
         raise InputError("y must hold a label for each row.")
     return replace(rows, labels=arrays.pop("y"), **arrays)
 
 
-def warn_of_leakage(samples: Samples) -> None:
-    """For columns without names, which are often generated. Named ones are refused when the rows are split."""
-    if found := leaking_columns(samples.space, samples.features, samples.labels):
-        listed = "; ".join(f"column {name} {why}" for name, why in found.items())
-        warnings.warn(f"Possible label leakage, counted from 0: {listed}.", stacklevel=3)
+def warn_of_leakage(space: FeatureSpace, features: Features, labels: np.ndarray) -> None:
+    """Where refusing would be too much: toy and generated data often has a column that tells the class."""
+    if leaks := leaking_columns(space, features, labels):
+        listed = "; ".join(f"column {name} {why}" for name, why in leaks.items())
+        warnings.warn(f"Possible label leakage{'' if space.columns else ', counted from 0'}: {listed}.", stacklevel=3)
+
+
+def dense(X: Any) -> np.ndarray:
+    """A sparse matrix's 0/1 cells are widened to a byte each, and no further."""
+    if not hasattr(X, "tocsr"):
+        return np.asarray(X)
+    return (X := X.tocsr()).astype(np.uint8 if is_binary(X.data) else np.float32).toarray()
 
 
 def _unlabelled(X: Any) -> Samples:
@@ -34,9 +42,7 @@ def _unlabelled(X: Any) -> Samples:
         from datamodules.tables.frames import frame_samples
 
         return frame_samples(X)
-    if hasattr(X, "tocsr"):  # Its 0/1 cells are widened to a byte each, and no further.
-        X = (X.astype(np.uint8) if np.isin(X.tocsr().data, [0, 1]).all() else X.astype(np.float32)).toarray()
-    features = compact(np.asarray(X), "X", gaps=True)
+    features = compact(dense(X), "X", gaps=True)
     numbers, has_gaps = np.arange(len(features)), features.dtype.kind == "f" and bool(np.isnan(features.sum()))
     return Samples(FeatureSpace("npz", gaps=has_gaps), features, numbers, numbers)
 
