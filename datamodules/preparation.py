@@ -9,6 +9,7 @@ import numpy as np
 
 from datamodules.errors import InputError, check_whole
 from datamodules.oracle import Labelled, Month, shuffled, with_mistakes
+from datamodules.quality.advice import Advice
 from datamodules.quality.checksums import rows_checksum
 from datamodules.quality.leakage import check_leakage
 from datamodules.raw import RAW
@@ -52,7 +53,7 @@ class Preparation:
             splits = self.protocol.split(self.calendar.training_rows(samples), self.seed)
         if self.keep is not None and splits.space.name not in RAW and not splits.space.transform:
             for labels in (own for own in (splits.train.labels, splits.clean) if own is not None):
-                check_leakage(splits.space, splits.train.features, labels, self.keep, dropped=self.dropped)
+                check_leakage(splits.space, splits.train.features, labels, self.keep, Advice(self.dropped))
         if not self.corrections:
             return splits
         from datamodules.splits.corrections import corrected

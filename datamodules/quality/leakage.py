@@ -1,6 +1,5 @@
 """Label leakage: columns that alone tell nearly all labels, or that number the rows. docs/audit.md has the rules."""
 
-import shlex
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -9,7 +8,7 @@ import numpy as np
 from datamodules.errors import InputError
 from datamodules.labels.classes import OTHER, numbered
 from datamodules.labels.normalising import normalised
-from datamodules.quality.advice import list_override
+from datamodules.quality.advice import Advice, for_shell
 from datamodules.quality.column_scores import LIMIT, balanced_weights, error_ratio, guess_errors, may_predict, mistakes
 from datamodules.quality.duplicates import digests, distinct, grouped
 from datamodules.quality.easy_columns import easy_columns
@@ -24,47 +23,20 @@ _JUDGED_ROWS, _SCREENED_ROWS, _SCREENED_CELLS = 20_000, (256, 2048), 2**20
 
 
 def check_leakage(
-    space: FeatureSpace,
-    features: Features,
-    labels: np.ndarray,
-    keep: Collection[str],
-    *,
-    dropped: Collection[str] = (),
-    options: bool = False,
+    space: FeatureSpace, features: Features, labels: np.ndarray, keep: Collection[str], advice: Advice
 ) -> None:
-    """Refuse training rows with a leaking column that is not in `keep`.
-
-    The advice repeats `keep` and `dropped`. With `options` it names `--drop` and `--keep`, and not the config keys.
-    """
-    kept = set(map(normalised, keep))
-    found = {
-        name: why for name, why in leaking_columns(space, features, labels).items() if normalised(name) not in kept
-    }
-    if not found:
+    """Refuse training rows with a leaking column that is not in `keep`."""
+    kept, leaks = set(map(normalised, keep)), leaking_columns(space, features, labels)
+    if not (leaks := {name: why for name, why in leaks.items() if normalised(name) not in kept}):
         return
-
-    def advice(key: str, earlier: Collection[str]) -> str:
-        if options:
-            return " ".join(_shell_word(f"--{key}={name}") for name in found)
-        return _shell_word(list_override(f"data.{key}", [*earlier, *found]))
-
-    remove = f"Leave out with: {advice('drop', dropped)}" if space.columns else "Remove from the file (counted from 0)."
+    dropping, keeping = advice.adding("drop", leaks, advice.dropped), advice.adding("keep", leaks, keep)
     lines = [
-        f"Label leakage in {len(found)} column{'s' * (len(found) > 1)}: scores would say nothing about new samples.",
-        *(f"  {name!r} {why}" for name, why in found.items()),
-        remove,
-        f"Or, if a new sample has such a value before anyone knows its label, keep with: {advice('keep', keep)}",
+        f"Label leakage in {len(leaks)} column{'s' * (len(leaks) > 1)}: scores would say nothing about new samples.",
+        *(f"  {name!r} {why}" for name, why in leaks.items()),
+        f"Leave out with: {for_shell(dropping)}" if space.columns else "Remove from the file (counted from 0).",
+        f"Or, if a new sample has such a value before anyone knows its label, keep with: {for_shell(keeping)}",
     ]
     raise InputError("\n".join(lines))
-
-
-def _shell_word(text: str) -> str:
-    """Control characters are spelled out, as bash and zsh read them, since messages never show them raw."""
-    if text.isprintable():
-        return shlex.quote(text)
-    return (
-        "$'" + "".join(chr(b) if 32 <= b < 127 and chr(b) not in "\\'!" else f"\\x{b:02x}" for b in text.encode()) + "'"
-    )
 
 
 def leaking_columns(space: FeatureSpace, features: Features, labels: np.ndarray) -> dict[str, str]:
@@ -75,11 +47,11 @@ def leaking_columns(space: FeatureSpace, features: Features, labels: np.ndarray)
         return {}
     place_of = {name: place for place, name in enumerate(space.columns or ())} if space.texts else {}
     texts = {name: [place_of[flag] for flag in flags] for name, flags in (space.texts or {}).items() if flags}
-    screened = _screened_rows(classes, features.shape[1])
-    cells, own = features[screened], classes[screened]
-    columns, different = np.ascontiguousarray(cells.T), distinct(cells)[0]
-    predicts = np.concatenate([may_predict(columns[block], own) for block in row_blocks(columns)])
-    numbers = np.concatenate([may_number(columns[block, different], own[different]) for block in row_blocks(columns)])
+    rows = _screened_rows(classes, features.shape[1])
+    cells, screened = features[rows], classes[rows]
+    columns, first = np.ascontiguousarray(cells.T), distinct(cells)[0]
+    predicts = np.concatenate([may_predict(columns[block], screened) for block in row_blocks(columns)])
+    numbers = np.concatenate([may_number(columns[block, first], screened[first]) for block in row_blocks(columns)])
     predicts[[place for places in texts.values() for place in places]] = False
     if not (predicts.any() or numbers.any() or texts):
         return {}
@@ -89,9 +61,9 @@ def leaking_columns(space: FeatureSpace, features: Features, labels: np.ndarray)
     if ids:  # Rows that differ in an id alone are copies.
         sample, predicts[list(ids)] = _Sample.of(features, classes, list(ids)), False
     leaks = {place: leak for place, values in sample.columns(predicts) if (leak := _as_label(values, sample))}
-    easy = easy_columns(columns, own, {place: leak[0] for place, leak in leaks.items()}) if leaks else set()
-    found = ids | {place: leak[1] for place, leak in leaks.items() if place not in easy}
-    named = {column_name(space, place): why for place, why in sorted(found.items())}
+    easy = easy_columns(columns, screened, {place: leak[0] for place, leak in leaks.items()}) if leaks else set()
+    reasons = ids | {place: leak[1] for place, leak in leaks.items() if place not in easy}
+    named = {column_name(space, place): why for place, why in sorted(reasons.items())}
     for name, places in texts.items():
         codes = sample.cells(places) @ np.arange(1, len(places) + 1, dtype=np.float32)
         other = len(places) if column_name(space, places[-1]).endswith(OTHER) else None
@@ -137,8 +109,8 @@ class _Sample:
 
     def columns(self, chosen: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
         places = np.flatnonzero(chosen)
-        for own in (places[start : start + 512] for start in range(0, len(places), 512)):
-            yield from zip(own.tolist(), self.cells(own).T, strict=True)
+        for strip in (places[start : start + 512] for start in range(0, len(places), 512)):
+            yield from zip(strip.tolist(), self.cells(strip).T, strict=True)
 
 
 def _repeat_by_chance(cells: np.ndarray, different: int) -> bool:
@@ -193,9 +165,9 @@ def _as_label(values: np.ndarray, sample: _Sample, other: int | None = None) -> 
             return ratio, f"alone tells the label of {accuracy:.1%} of held-out rows"
         for where, part in parts.items():
             share = guess_errors(classes[part], weights[part]) / guess_errors(classes, weights)
-            own = error_ratio(wrong[part], classes[part], weights[part])
-            if own <= LIMIT and share >= least_share and _are_enough(classes[part], _LEAST_OTHERS):
-                return own, f"has a value that tells nearly every label where {where}"
+            part_ratio = error_ratio(wrong[part], classes[part], weights[part])
+            if part_ratio <= LIMIT and share >= least_share and _are_enough(classes[part], _LEAST_OTHERS):
+                return part_ratio, f"has a value that tells nearly every label where {where}"
         rest = named & (codes != np.bincount(codes, weights * wrong * named).argmax())
         if ratio <= 0.5 and error_ratio(wrong & rest, classes, weights) <= _PURE and _is_code(codes, classes, rest):
             return ratio, "is like a family code: all its values but one belong to one class each"

@@ -13,7 +13,7 @@ from datamodules.io.archives import read_arrays, read_matrix
 from datamodules.labels.classes import class_names, numbered
 from datamodules.raw import RAW
 from datamodules.samples import FeatureSpace, Samples
-from datamodules.transforms.sharing.description import Description
+from datamodules.transforms.sharing.description import shared_space
 
 log = logging.getLogger(__name__)
 
@@ -36,8 +36,7 @@ def read(
     file = existing_file("data.path", path)
     layouts = _SPLIT, ("X", "y"), _SPLIT[:2]
     arrays = read_arrays(file, *layouts, optional=[*_TEXTS, "features"], unread=["X", "X_train", "X_test"])
-    shared = Description.read(file)
-    space = shared.space if shared else FeatureSpace(str(features or arrays.get("features", "npz")))
+    space = shared_space(file) or FeatureSpace(str(features or arrays.get("features", "npz")))
     if "y_test" not in arrays:
         train, test = _samples(file, space, arrays, *(("X", "y") if "y" in arrays else ("X_train", "y_train"))), None
         if "y" not in arrays:

@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from datamodules.quality.advice import Advice
 from datamodules.samples import FeatureSpace, Samples
 from datamodules.tables.cells import Cells
-from datamodules.tables.faults import Advice
-from datamodules.tables.features import learn, matched
+from datamodules.tables.features import Matching, learn
 from datamodules.tables.table import Table
 
 
@@ -31,9 +31,9 @@ def frame_rows(frame: Any, space: FeatureSpace, keyed: Callable[[str], str] | No
         return np.empty((0, len(space.columns)), np.float32)
     if set(names) >= set(space.columns):
         keyed = None
-    if (own := set(map(keyed or str, names))) >= set(space.columns) and not own >= set(space.texts or ()):
+    if (present := set(map(keyed or str, names))) >= set(space.columns) and not present >= set(space.texts or ()):
         space = replace(space, texts=None)  # The flags of its text columns are made already.
-    return matched(_table(frame, names), space, keyed)
+    return Matching(_table(frame, names), space, keyed).matrix()
 
 
 def frame_samples(frame: Any) -> Samples:

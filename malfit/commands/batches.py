@@ -135,10 +135,10 @@ class Reader:
 
     def _of_archive(self, file: Path) -> Iterator[Batch]:
         from datamodules.io.archives import read_arrays, read_matrix
-        from datamodules.transforms.sharing.description import Description
+        from datamodules.transforms.sharing.description import shared_space
 
-        if shared := Description.read(file):
-            self._check_shared(file, shared.space)
+        if shared := shared_space(file):
+            self._check_shared(file, shared)
         elif self._renamer():
             raise InputError("This model's transform needs the names of imports: give it EMBER records or executables.")
         known = read_arrays(file, [], optional=["features", "path", "sha256", "status"])

@@ -10,7 +10,7 @@ from datamodules.errors import InputError
 from datamodules.features.inputs import Status
 from datamodules.io.csv_files import Column, as_cells
 from datamodules.tables import Table
-from datamodules.tables.features import blanks, matched_with_totals, source_columns
+from datamodules.tables.features import Matching, source_columns
 from lightning_modules.saved.model import Model
 
 log = logging.getLogger(__name__)
@@ -25,9 +25,9 @@ def read_rows(
     table, transform = _opened(file, sheet, source_columns(model.features)), model.needed_transform()
     known = {key: key for key in ("path", "sha256") if table.has(key)} | ({"path": id} if id else {})
     table.expect(known.values())
-    keyed = transform.keyed_name if transform else None
-    features, totals = matched_with_totals(table, model.features, keyed)
-    rows, columns = blanks(table, model.features, features, keyed)
+    matching = Matching(table, model.features, transform.keyed_name if transform else None)
+    features, totals = matching.matrix_and_totals()
+    rows, columns = matching.blanks(features)
     rows[totals] = False
     if totals:
         log.warning("%s: %d rows hold totals, and get no verdict. Their status is `total`.", file, len(totals))

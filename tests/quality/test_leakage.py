@@ -7,6 +7,7 @@ import pytest
 from support import blobs, config, drifting, save_npz
 
 from datamodules.errors import InputError
+from datamodules.quality.advice import Advice
 from datamodules.quality.column_scores import mistakes
 from datamodules.quality.leakage import check_leakage, leaking_columns
 from datamodules.samples import FeatureSpace, Samples, compact
@@ -178,16 +179,16 @@ def test_the_advice_works_when_pasted(tmp_path):
 def test_the_advice_repeats_earlier_choices():
     arguments = FeatureSpace("table", ["-a b", "Meant"]), np.c_[Y, Y].astype("u1"), Y, ["meant"]
     with pytest.raises(InputError, match=r"""(?s)'data.drop=\[old,"-a b"\]'.*'data.keep=\[meant,"-a b"\]'"""):
-        check_leakage(*arguments, dropped=["old"])
+        check_leakage(*arguments, Advice(["old"]))
     with pytest.raises(InputError, match=r"(?s)with: '--drop=-a b'\n.*with: '--keep=-a b'$"):
-        check_leakage(*arguments, dropped=["old"], options=True)
+        check_leakage(*arguments, Advice(["old"], options=True))
 
 
 @pytest.mark.parametrize("more", [[], ["two\nlines", "tab\t!"]])
 def test_any_name_survives_the_shell_and_hydra(more):
     names = ["null", "True", "007", "1e3", "4", "a,b", "it's", 'a "b"', "c:\\", '\\"', "${x}", "\\${x}", "$(x)", *more]
     with pytest.raises(InputError) as error:
-        check_leakage(FeatureSpace("table", names), np.tile(Y, (len(names), 1)).T.astype("u1"), Y, ())
+        check_leakage(FeatureSpace("table", names), np.tile(Y, (len(names), 1)).T.astype("u1"), Y, (), Advice())
     pasted = re.findall(r"with: (.*)", str(error.value))[0]
     word = subprocess.run(["bash", "-c", f"printf %s {pasted}"], capture_output=True, text=True, check=True).stdout
     assert table.as_list(resolve(config("data=table", word))["data"]["reader"]["drop"]) == names

@@ -6,6 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pytest
 from support import blobs, board, drifting, ember_lines, launcher, read_csv, save_npz, train
 
@@ -60,6 +61,19 @@ def test_a_set_hides_the_values_of_text_columns(tmp_path, share):
     (tmp_path / "c.csv").write_text("size,packer,more,label\n1,Mpress,2,b\n")
     with pytest.raises(SystemExit, match="other names"):
         share("apply c.csv --key key -o set.npz --append")
+
+
+def test_rows_are_appended_from_the_chosen_sheet(share):
+    book = openpyxl.Workbook()
+    for number in range(20):
+        book.active.append(["A longer sheet", f"note {number}"])
+    for name in ("March", "April"):
+        sheet = book.create_sheet(name)
+        for row in [["packer", "size", "label"], ["upx", len(book.sheetnames), "a"], ["none", 9, "b"]]:
+            sheet.append(row)
+    book.save("a.xlsx")
+    share("apply a.xlsx --sheet March --key key -o set.npz")
+    assert "Added 2 rows" in share("apply a.xlsx --sheet April --key key -o set.npz --append")
 
 
 def test_a_key_is_private_and_never_overwritten(tmp_path, share):

@@ -1,5 +1,4 @@
 import io
-import shlex
 import subprocess
 import sys
 import tarfile
@@ -23,7 +22,7 @@ from malfit.training.source import load_splits
 RNG = np.random.default_rng(0)
 Y = np.arange(60) % 2
 X = (RNG.normal(size=(60, 3)) + Y[:, None]).round(2)
-AWKWARD = ["it's", "a b,[c]=${d}", 'say "x"\\', "null", "имя"]
+AWKWARD = ["it's", "a b,[c]=${d}", 'say "x"\\', "null", "имя", "no\xa0break"]
 
 
 def write_strays(file):
@@ -40,9 +39,11 @@ def test_one_message_lists_every_column_and_its_arguments_work(tmp_path):
     with pytest.raises(InputError) as refusal:
         load_splits(resolve(config(*options, "data.drop=[old]")))
     message = str(refusal.value)
-    for part in ["10 faults", "'1(1)' in row 0", "inf in row 59, column 'b'", "'seen' holds dates", "'size' must hold"]:
+    for part in ["11 faults", "'1(1)' in row 0", "inf in row 59, column 'b'", "'seen' holds dates", "'size' must hold"]:
         assert part in message
-    train(tmp_path / "run", *options, *shlex.split(message.split("add to the command: ")[1]))
+    pasted = message.split("add to the command: ")[1]
+    words = subprocess.check_output(["bash", "-c", f"printf '%s\\n' {pasted}"], encoding="utf-8").splitlines()
+    train(tmp_path / "run", *options, *words)
     model = malfit.load(tmp_path / "run")
     assert model.features.columns == ["a", "b", "c"]
     (tmp_path / "new.csv").write_text("a,b,c\noops,inf,2\n,,2\n")
@@ -54,7 +55,7 @@ def test_the_command_in_a_message_works_when_pasted(tmp_path):
     write_strays(file := tmp_path / "a (1).tsv")
     command = [sys.executable, "-m", "malfit", "audit", file, "--label", "y", "--drop", "old"]
     message = subprocess.run(command, capture_output=True, encoding="utf-8").stderr
-    pasted = subprocess.run(message.split(", run: ")[1], shell=True, capture_output=True, encoding="utf-8")
+    pasted = subprocess.run(["bash", "-c", message.split(", run: ")[1]], capture_output=True, encoding="utf-8")
     assert "60 rows, 3 features" in pasted.stdout
 
 

@@ -11,10 +11,10 @@ from datamodules.errors import InputError, check_choice
 from datamodules.files import existing_file
 from datamodules.labels.classes import MISSING, as_labels, class_names, merged_truth, numbered, shortened, whole_number
 from datamodules.labels.normalising import class_key, id_key
+from datamodules.quality.advice import Advice
 from datamodules.samples import FeatureSpace, Samples
 from datamodules.tables import Table, features
 from datamodules.tables.cells import UNNAMED
-from datamodules.tables.faults import Advice
 from datamodules.tables.joining import ID_COLUMNS, by_id
 from datamodules.transforms.text_columns import one_hot
 
@@ -76,7 +76,7 @@ def read(
     columns = _feature_columns(table, [*own, *as_list(drop)])
     table.watch(beside=set(columns))
     if like:
-        rows = Samples(like[0], features.matched(table, *like), np.empty(0), np.empty(0))
+        rows = Samples(like[0], features.Matching(table, *like).matrix(), np.empty(0), np.empty(0))
         if len(columns) != len(features.source_columns(rows.space)):
             raise InputError(
                 f"{table.file} has columns of other names than the shared set. Leave them out with --drop."

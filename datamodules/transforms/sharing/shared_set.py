@@ -16,7 +16,7 @@ from datamodules.io.spool import write_npz
 from datamodules.raw import BYTES
 from datamodules.samples import Samples, row_blocks
 from datamodules.sources import npz
-from datamodules.transforms.sharing.description import Description
+from datamodules.transforms.sharing.description import description, shared_space
 from datamodules.transforms.sharing.keys import Key
 from datamodules.transforms.sharing.transform import Transform
 
@@ -30,7 +30,7 @@ def existing_set(file: Path) -> Samples | None:
     """The set that is about to be written anew, if there is one. Anything else in its place is refused."""
     if not file.exists():
         return None
-    if Description.read(file) is None:
+    if shared_space(file) is None:
         raise InputError(f"{file} exists, and is no shared set. Use another name.")
     with zipfile.ZipFile(file) as archive:
         if added := sorted({name.removesuffix(".npy") for name in archive.namelist()} - _ARRAYS):
@@ -138,8 +138,8 @@ def write_set(file: Path, new: Samples, transform: Transform, old: Samples | Non
                 features[rows >= len(new.ids)] = old.features[rows[rows >= len(new.ids)] - len(new.ids)]
             yield {"X": features} | {key: column[rows] for key, column in columns.items()}
 
-    description = Description(old.space if old else transform.space(new.space))
-    write_npz(file, batches(), sharing=description.array("families" in columns))
+    space = old.space if old else transform.space(new.space)
+    write_npz(file, batches(), sharing=description(space, "families" in columns))
     if sum(blank):
         log.warning("%d files hold nothing but text and zeros, so their rows are empty.", sum(blank))
     return len(fresh)

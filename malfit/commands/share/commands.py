@@ -15,6 +15,7 @@ from hydra.errors import HydraException
 from datamodules.errors import InputError
 from datamodules.io.outputs import check_place, output
 from datamodules.labels.classes import OTHER
+from datamodules.quality.advice import Advice
 from datamodules.quality.leakage import check_leakage
 from datamodules.raw import RAW
 from datamodules.samples import FeatureSpace, Samples
@@ -123,12 +124,12 @@ def _check_leakage(source: Source, samples: Samples, transform: Transform) -> No
     if source.input.is_dir() or samples.space.name in RAW:  # As in training: these come from the files' bytes alone.
         return
     space = _with_plain_names(samples.space, source, transform) if samples.space.transform else samples.space
-    check_leakage(space, samples.features, samples.labels, source.keep or (), dropped=source.drop or (), options=True)
+    check_leakage(space, samples.features, samples.labels, source.keep or (), Advice(options=True))
 
 
 def _with_plain_names(space: FeatureSpace, source: Source, transform: Transform) -> FeatureSpace:
     """A set's keyed column names as the table spells them."""
-    names, keyed = Table(source.input).columns, transform.keyed_name
+    names, keyed = Table(source.input, source.sheet, source.header).columns, transform.keyed_name
     plain = {keyed(name): name for name in names}
     texts = {plain[name]: flags for name, flags in (space.texts or {}).items()}
     plain |= {keyed(flag_name(name, OTHER)): flag_name(name, OTHER) for name in texts}
