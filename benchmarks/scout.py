@@ -7,7 +7,7 @@
 `shares` writes APIGraph with each later month's share of malware drawn between 2% and 50%, by leaving out rows.
 `plot` draws mean F1 against the budget for the sweep's runs on APIGraph, and prints their table.
 `check` runs scout with these settings of `train.py`, and counts the refused updates. From each given month it also
-branches off with eight months of careless answers, and then four of the run's own.
+branches off with eight months of careless answers, and then four of the run's rows.
 """
 
 import argparse
@@ -16,7 +16,6 @@ from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 from hydra import compose, initialize_config_module
@@ -25,8 +24,7 @@ from sklearn.metrics import f1_score
 
 from datamodules.oracle import Labelled, Month, shuffled, with_mistakes
 from datamodules.sources import chen
-from lightning_modules.drift.scout.method import Scout
-from lightning_modules.drift.scout.updates import FirstCommittee
+from lightning_modules.drift.scout.method import FirstCommittee, Scout
 from malfit.commands.report.runs import Run, read_sweep
 from malfit.training.config.resolving import resolve
 from malfit.training.prepared import Prepared
@@ -47,8 +45,8 @@ def write_shares(out: Path, data_dir: str) -> None:
             for name in ("benign", "malware")
         )
         kept += [benign[: round(len(malware) / odds)], malware[: round(len(benign) * odds)]]
-    own = samples.take(np.sort(np.concatenate(kept)))
-    np.savez(out, X=own.features[:], y=own.labels, months=np.asarray(own.months))
+    rows = samples.take(np.sort(np.concatenate(kept)))
+    np.savez(out, X=rows.features[:], y=rows.labels, months=np.asarray(rows.months))
 
 
 def scores(run: Run) -> list[float]:
@@ -59,17 +57,22 @@ def scores(run: Run) -> list[float]:
 
 
 def plot(sweep: Path, out: Path) -> None:
-    found = defaultdict(list)
+    results = defaultdict(list)
     for run in read_sweep(sweep)[0]:
         keys = "data.name", "oracle_error", "data.drop_duplicates", "method.name", "labels_per_month"
-        found[tuple(run.settings.get(key, 0) for key in keys)].append(scores(run))
-    for key in sorted(found):
-        print(*key, f"{len(found[key])} seeds:", np.mean(found[key], 0).round(2), np.std(found[key], 0).round(2))
+        results[tuple(run.settings.get(key, 0) for key in keys)].append(scores(run))
+    for key in sorted(results):
+        print(
+            *key,
+            f"{len(results[key])} seeds:",
+            np.mean(results[key], 0).round(2),
+            np.std(results[key], 0).round(2),
+        )
     figure = Figure((9, 3.6), layout="constrained")
     for axes, dropped in zip(figure.subplots(1, 2), (False, True), strict=True):
         for method in ("scout", "active"):
-            budgets = [budget for budget in HI_ENC if ("apigraph", 0, dropped, method, budget) in found]
-            means = [np.mean(found["apigraph", 0, dropped, method, budget], 0)[0] for budget in budgets]
+            budgets = [budget for budget in HI_ENC if ("apigraph", 0, dropped, method, budget) in results]
+            means = [np.mean(results["apigraph", 0, dropped, method, budget], 0)[0] for budget in budgets]
             axes.plot(budgets, means, "o-", label=method)
         if not dropped:
             axes.plot(list(HI_ENC), list(HI_ENC.values()), "s--", color="gray", label="Hi-Enc, as published")
@@ -88,9 +91,8 @@ def check(overrides: list[str], starts: list[int]) -> None:
     job, scout, seed = Prepared.load(settings, Path(), None, None), Scout(), settings["seed"]
     train, periods = job.splits.train, job.splits.months
     initial = Labelled(job.scaler(train.features), train.labels, train.labels)
-    scout.model = SimpleNamespace(arrays=FirstCommittee().fit(initial.features, initial.labels, 2, seed).arrays)
-    scout.queried = initial[:0]
-    scout.begin(np.random.default_rng(seed))
+    scout.model = FirstCommittee().fit(initial.features, initial.labels, 2, seed)
+    scout.start(initial, seed, None)
 
     def follow(method: Scout, first: int, count: int, answering: Answering | None) -> np.ndarray:
         """Each month's F1, and whether its update was refused. Without `answering` the model stays as it is."""

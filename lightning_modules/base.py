@@ -200,8 +200,8 @@ class Method(Inference):
 
     def result(self) -> FitResult:
         """The trained network, as arrays."""
-        spec, arrays = self.saved_spec(self.task), network_arrays(self.backbone)
-        return FitResult("network", spec, arrays, self.opinion.cpu().numpy(), {}, self.estimates_noise)
+        spec, arrays, opinion = self.saved_spec(self.task), network_arrays(self.backbone), self.opinion.cpu().numpy()
+        return FitResult("network", spec, arrays, opinion, {}, self.estimates_noise, backbone=self.task.custom_backbone)
 
     def save(self, folder: str | Path) -> None:
         """Write a model that `malfit.load` and `malfit predict` open."""

@@ -1,8 +1,9 @@
 """Feature scaling, fitted on training rows."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from datamodules import raw
 from datamodules.errors import InputError
@@ -23,14 +24,12 @@ class Scaler:
     Attributes:
         used: One flag per raw column.
         shift, scale, binary: One entry per used column.
-        exact: One flag: whether a row gives the same bits on every CPU, as `scout` needs to know a vector again.
     """
 
     used: np.ndarray
     shift: np.ndarray
     scale: np.ndarray
     binary: np.ndarray
-    exact: np.ndarray = field(default_factory=lambda: np.ones(1, bool))
 
     @classmethod
     def fit(cls, features: Features, keep_constant: bool = False) -> "Scaler":
@@ -48,12 +47,12 @@ class Scaler:
         used = (lowest < highest) | keep_constant
         binary = np.ones(features.shape[1], bool)
         total, squares, gaps = np.zeros((3, features.shape[1]))
-        origin = signed_log(np.nan_to_num(lowest.astype(np.float32)))  # Keeps large, narrow columns exact.
+        origin = signed_log(np.nan_to_num(lowest.astype(np.float32)), np.float32)  # Keeps large, narrow columns exact.
         if features.dtype != np.uint8:
             for rows in (features[block] for block in row_blocks(features)):
                 missing = np.isnan(rows)
                 binary &= ((rows == 0) | (rows == 1) | missing).all(0)
-                centred = (signed_log(rows) - origin).astype(np.float64)
+                centred = (signed_log(rows, np.float32) - origin).astype(np.float64)
                 if missing.any():
                     centred[missing] = 0
                     gaps += missing.sum(0)
@@ -76,8 +75,8 @@ class Scaler:
         """Of the result."""
         return int(self.used.sum())
 
-    def __call__(self, features: Features) -> np.ndarray:
-        """The used columns, scaled: uint8 for 0/1 data, else float32."""
+    def __call__(self, features: Features, precision: DTypeLike = np.float64) -> np.ndarray:
+        """The used columns, scaled: uint8 for 0/1 data, else float32. `precision` is that of `signed_log`."""
         if self.is_raw:
             return (
                 features if isinstance(features, np.ndarray) else raw.raw_matrix(raw.contents_of(features), self.width)
@@ -86,7 +85,7 @@ class Scaler:
             return self._used_columns(features[:])
         scaled = np.empty((len(features), len(self.shift)), np.float32)
         for block in row_blocks(features):
-            values = signed_log(self._used_columns(features[block]), self.exact.item())
+            values = signed_log(self._used_columns(features[block]), precision)
             values -= self.shift
             values /= self.scale
             values[np.isnan(values)] = 0
@@ -97,7 +96,7 @@ class Scaler:
         return features if self.used.all() else features.compress(self.used, axis=1)
 
 
-def signed_log(values: np.ndarray, exact: bool = False) -> np.ndarray:
-    """sign(x) ln(1 + |x|), as float32. Unless it is `exact`, its last bit depends on the CPU."""
+def signed_log(values: np.ndarray, precision: DTypeLike = np.float64) -> np.ndarray:
+    """sign(x) ln(1 + |x|), as float32. Only if it is computed in float64 are its bits the same on every CPU."""
     sizes = np.abs(values, dtype=np.float32)
-    return np.copysign(np.log1p(sizes, out=sizes, dtype=np.float64 if exact else np.float32), values, out=sizes)
+    return np.copysign(np.log1p(sizes, out=sizes, dtype=precision), values, out=sizes)

@@ -1,5 +1,6 @@
 """Running a network over many rows."""
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -17,3 +18,8 @@ def score(network: nn.Module, features: Tensor) -> Tensor:
     logits = torch.cat([network(part.to(device)) for part in parts])
     network.train(training)
     return logits
+
+
+def probabilities(network: nn.Module, features: np.ndarray) -> np.ndarray:
+    """Rows x classes, from a network on the CPU."""
+    return score(network, torch.from_numpy(features)).softmax(1).numpy()

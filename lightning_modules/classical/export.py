@@ -14,7 +14,7 @@ from lightning_modules.classical.trees import from_booster, leaf_sums
 
 
 def export(estimator: Any) -> tuple[str, dict[str, np.ndarray]]:
-    """The kind and arrays from which `predictors.restore` gives the estimator's probabilities.
+    """The kind and arrays from which `predictors.predict` gives the estimator's probabilities.
 
     An SVM has none, and gets the softmax of its margins.
     """

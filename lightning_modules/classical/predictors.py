@@ -1,6 +1,8 @@
 """Prediction from the plain arrays that `export` makes. It does not need scikit-learn."""
 
 from collections.abc import Callable, Mapping
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax
@@ -10,67 +12,49 @@ from lightning_modules.classical.trees import leaf_sums
 from lightning_modules.drift.scout.committee import Committee
 
 Arrays = Mapping[str, np.ndarray]
-Predictor = Callable[[np.ndarray], np.ndarray]
 _ROWS_AT_ONCE = 4096
 
 
-def restore(kind: str, arrays: Arrays, classes: int) -> Predictor:
+def predict(kind: str, arrays: Arrays, classes: int, features: np.ndarray) -> np.ndarray:
     """Scaled features to probabilities. Classes outside `arrays["classes"]` had no training row, and get 0."""
+    probabilities = np.zeros((len(features), classes), np.float32)
+    for start in range(0, len(features), _ROWS_AT_ONCE):
+        block = slice(start, start + _ROWS_AT_ONCE)
+        probabilities[block, arrays["classes"]] = _KINDS[kind](arrays, features[block].astype(np.float32, copy=False))
+    return probabilities
+
+
+def check_arrays(kind: str, arrays: Arrays) -> None:
+    """Raise a ValueError for a model that cannot be used."""
     if kind not in _KINDS:
         raise ValueError(f"its kind, {kind}, needs a newer malfit")
-    predict = _KINDS[kind](arrays)
-
-    def over_all_classes(features: np.ndarray) -> np.ndarray:
-        probabilities = np.zeros((len(features), classes), np.float32)
-        for start in range(0, len(features), _ROWS_AT_ONCE):
-            block = slice(start, start + _ROWS_AT_ONCE)
-            probabilities[block, arrays["classes"]] = predict(features[block].astype(np.float32, copy=False))
-        return probabilities
-
-    return over_all_classes
+    if kind == "committee":
+        Committee(arrays)
+    if kind == "lightgbm":
+        _booster(arrays["text"].tobytes())
 
 
-def _linear(arrays: Arrays) -> Predictor:
-    return lambda features: softmax(features @ arrays["weights"] + arrays["bias"], axis=1)
-
-
-def _boosted(arrays: Arrays) -> Predictor:
-    return lambda features: softmax(leaf_sums(arrays, features) + arrays["bias"], axis=1)
-
-
-def _forest(arrays: Arrays) -> Predictor:
-    return lambda features: leaf_sums(arrays, features)
-
-
-def _lightgbm(arrays: Arrays) -> Predictor:
+@lru_cache(1)
+def _booster(text: bytes) -> Any:
     from lightgbm import Booster
     from lightgbm.basic import LightGBMError
 
     try:
-        booster = Booster(model_str=arrays["text"].tobytes().decode())
+        return Booster(model_str=text.decode())
     except LightGBMError as error:
         raise ValueError(error) from error
 
-    def predict(features: np.ndarray) -> np.ndarray:
-        probabilities = np.asarray(booster.predict(features))
-        return probabilities if probabilities.ndim == 2 else np.stack([1 - probabilities, probabilities], 1)
 
-    return predict
-
-
-def _pool(arrays: Arrays) -> Predictor:
-    return lambda features: pool.probabilities(arrays, features)
+def _lightgbm(arrays: Arrays, features: np.ndarray) -> np.ndarray:
+    probabilities = _booster(arrays["text"].tobytes()).predict(features)
+    return probabilities if probabilities.ndim == 2 else np.stack([1 - probabilities, probabilities], 1)
 
 
-def _committee(arrays: Arrays) -> Predictor:
-    return Committee(arrays).probabilities
-
-
-_KINDS = {
-    "committee": _committee,
-    "pool": _pool,
-    "linear": _linear,
-    "boosted": _boosted,
-    "forest": _forest,
+_KINDS: dict[str, Callable[[Arrays, np.ndarray], np.ndarray]] = {
+    "linear": lambda arrays, features: softmax(features @ arrays["weights"] + arrays["bias"], axis=1),
+    "boosted": lambda arrays, features: softmax(leaf_sums(arrays, features) + arrays["bias"], axis=1),
+    "forest": leaf_sums,
     "lightgbm": _lightgbm,
+    "pool": pool.probabilities,
+    "committee": lambda arrays, features: Committee(arrays).probabilities(features),
 }

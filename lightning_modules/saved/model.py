@@ -1,6 +1,6 @@
 """What `malfit.load` returns."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -12,6 +12,8 @@ from datamodules.errors import InputError, check_number
 from datamodules.samples import FeatureSpace, compact
 from datamodules.stored_rows import StoredRows
 from datamodules.transforms.scaling import Scaler
+from lightning_modules.saved import upgrade
+from lightning_modules.saved.fit_result import Arrays, FitResult
 
 if TYPE_CHECKING:
     from datamodules.transforms.sharing.transform import Transform
@@ -26,15 +28,18 @@ class Model:
     Attributes:
         classes: Class names, in the order of `predict_proba`'s columns.
         features: The name of the feature set that it was trained on, and its columns if they had names.
+        result: What predicts from the scaled rows.
     """
 
     classes: np.ndarray
     features: FeatureSpace
     scaler: Scaler
-    classifier: Callable[[np.ndarray], np.ndarray]
-    arrays: Mapping[str, np.ndarray]
+    result: FitResult
     transform: "Transform | None" = None
-    flag_unknown: Callable[[np.ndarray, float], np.ndarray] | None = None
+
+    @property
+    def arrays(self) -> Arrays:
+        return self.result.arrays
 
     def predict(self, features: ArrayLike, transformed: bool = False) -> np.ndarray:
         """The likeliest class of each row."""
@@ -46,17 +51,20 @@ class Model:
         The columns of a pandas, Polars or Arrow table are found by name, as those of a file are.
         A model of transformed features transforms the rows with its key, unless they are `transformed` already.
         """
-        return self._by_block(self.classifier, features, transformed, np.dtype((np.float32, self.classes.shape)))
+        row = np.dtype((np.float32, self.classes.shape))
+        return self._by_block(self.result.probabilities, features, transformed, row)
 
     def unknown(self, features: ArrayLike | StoredRows, rate: float, transformed: bool = False) -> np.ndarray:
         """Flag the rows that are unlike any trained on, and with them about `rate` of those of known families."""
         check_number("The rate of unknown families", rate, 0, 1)
-        if self.flag_unknown is None:
+        if "ridge" not in self.result.spec or self.result.adapted:
             raise InputError(
                 "Only a model of method=sift, outside an adapting monthly method, can tell an unknown family."
             )
-        flag = self.flag_unknown
-        return self._by_block(lambda rows: flag(rows, rate), features, transformed, np.dtype(bool))
+        import torch
+
+        flag = self.result.network(self.scaler.width).unknown
+        return self._by_block(lambda rows: flag(torch.from_numpy(rows), rate), features, transformed, np.dtype(bool))
 
     def _by_block(
         self,
@@ -82,8 +90,10 @@ class Model:
         transform = self.needed_transform()
         return frame_rows(features, self.features, transform.keyed_name if transform else None)
 
-    def scaled(self, features: ArrayLike | StoredRows, transformed: bool = False) -> Iterator[np.ndarray]:
-        """The rows as the classifier takes them, a block at a time."""
+    def scaled(
+        self, features: ArrayLike | StoredRows, transformed: bool = False, keys: np.ndarray | None = None
+    ) -> Iterator[np.ndarray]:
+        """The rows as `result` takes them, a block at a time. `keys` are those of a state folder's stored vectors."""
         transform = None if transformed else self.needed_transform()
         if transform and transform.renamer:
             raise InputError(
@@ -102,8 +112,11 @@ class Model:
             )
         step = min(_ROWS_AT_ONCE, 1 + _CELLS_AT_ONCE // width)
         for start in range(0, len(rows), step):
-            block = rows[start : start + step]
-            yield self.scaler(transform(block) if transform else block)
+            block = transform(rows[start : start + step]) if transform else rows[start : start + step]
+            scaled = self.scaler(block)
+            if upgrade.VERSION_1_KEYS in self.result.spec:
+                upgrade.recall(scaled, block, self.scaler, self.arrays["answered"] if keys is None else keys)
+            yield scaled
 
     def needed_transform(self) -> "Transform | None":
         """What must be done to new rows. It is an error if that takes a key which was not given."""

@@ -13,6 +13,7 @@ from safetensors.numpy import save
 
 from datamodules.errors import InputError
 from datamodules.files import atomic
+from lightning_modules.saved import upgrade
 from lightning_modules.saved.resuming import check_same_run
 
 FORMAT_VERSION = 3
@@ -27,7 +28,7 @@ class MonthState:
 
     def save(self, file: Path, identity: Mapping[str, Any]) -> None:
         header = {"format_version": FORMAT_VERSION, "identity": identity, "values": self.values}
-        flat = {f"{group}/{name}": array for group, own in self.arrays.items() for name, array in own.items()}
+        flat = {f"{group}/{name}": array for group, part in self.arrays.items() for name, array in part.items()}
         with atomic(file) as draft:
             draft.write_bytes(save(flat, {"malfit": json.dumps(header)}))
 
@@ -39,20 +40,13 @@ class MonthState:
                 group, name = key.split("/", 1)
                 arrays.setdefault(group, {})[name] = stored.get_tensor(key)
         check_same_run(file, header, identity, FORMAT_VERSION)
+        upgrade.month_checkpoint(header["format_version"], header["values"], arrays)
         return cls(arrays, header["values"])
 
     @staticmethod
     def identity_in(file: Path) -> dict[str, Any]:
         with _opened(file) as (header, _):
             return dict(header["identity"])
-
-
-def is_scaled_exactly(file: Path) -> bool:
-    """The `Scaler.exact` of the rows in a checkpoint. Version 1 has none, and its rows were scaled without."""
-    if is_first_training(file):
-        return True
-    with _opened(file) as (header, _):
-        return bool(header["values"].get("exact"))
 
 
 def is_first_training(file: Path) -> bool:

@@ -1,7 +1,6 @@
 """The `model/` folder: all that prediction needs, as JSON and safetensors."""
 
 import json
-from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,9 +10,10 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
 from datamodules.errors import InputError, check_format
-from datamodules.files import atomic
+from datamodules.files import DRAFT, atomic
 from datamodules.samples import FeatureSpace
 from datamodules.transforms.scaling import Scaler
+from lightning_modules.saved import upgrade
 from lightning_modules.saved.fit_result import FitResult
 from lightning_modules.saved.model import Model
 
@@ -21,10 +21,14 @@ if TYPE_CHECKING:
     from datamodules.transforms.sharing.transform import Transform
 
 FORMAT_VERSION = 3
+_FILES = {"model.json", "weights.safetensors", "scaling.safetensors"}
 
 
 def save_model(folder: Path, result: FitResult, scaler: Scaler, classes: np.ndarray, features: FeatureSpace) -> None:
-    """Write the folder atomically."""
+    """Write the folder atomically. It must be new, empty, or hold a model and nothing else."""
+    folder = folder.expanduser().resolve()
+    if folder.exists() and not _is_replaceable(folder):
+        raise InputError(f"{folder} exists, and holds something other than a malfit model. Name a new folder.")
     description = {
         "format_version": FORMAT_VERSION,
         "kind": result.kind,
@@ -38,6 +42,14 @@ def save_model(folder: Path, result: FitResult, scaler: Scaler, classes: np.ndar
         (draft / "model.json").write_text(json.dumps(description, indent=1), encoding="utf-8")
         (draft / "weights.safetensors").write_bytes(save(result.arrays))
         (draft / "scaling.safetensors").write_bytes(save(asdict(scaler)))
+
+
+def _is_replaceable(folder: Path) -> bool:
+    try:
+        names = {file.name for file in folder.iterdir() if not file.name.startswith(DRAFT)}
+        return not names or (names <= _FILES and "format_version" in json.loads((folder / "model.json").read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return False
 
 
 def load_model(folder: str | Path, key: str | Path | None = None, backbone: Any = None) -> Model:
@@ -56,17 +68,21 @@ def load_model(folder: str | Path, key: str | Path | None = None, backbone: Any 
             folder = folder / "models" / str(int(json.loads((folder / "state.json").read_bytes())["current"]))
         description = json.loads((folder / "model.json").read_bytes())
         check_format(description["format_version"], FORMAT_VERSION)
-        # Version 1 has no `exact`, and its arrays were made without.
-        scaler = Scaler(**{"exact": np.zeros(1, bool)} | load_file(folder / "scaling.safetensors"))
-        classes = np.array(description["classes"])
-        arrays = load_file(folder / "weights.safetensors")
-        classifier = _restore(description["kind"], description["spec"], arrays, scaler.width, len(classes), backbone)
-        is_calibrated = "ridge" in description["spec"] and not description.get("adapted")
-        flag_unknown = getattr(classifier, "unknown", None) if is_calibrated else None
+        arrays, scaling = load_file(folder / "weights.safetensors"), load_file(folder / "scaling.safetensors")
+        upgrade.model(description, arrays, scaling)
+        scaler, classes, adapted = Scaler(**scaling), np.array(description["classes"]), description["adapted"]
+        kind, opinion = description["kind"], np.empty((0, len(classes)))
+        result = FitResult(kind, description["spec"], arrays, opinion, adapted=adapted, backbone=backbone)
+        if kind == "network":
+            result.network(scaler.width)
+        else:
+            from lightning_modules.classical.predictors import check_arrays
+
+            check_arrays(kind, arrays)
         space = FeatureSpace(**description["features"])
     except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
         raise InputError(f"{folder} cannot be opened as a malfit model: {error}") from error
-    return Model(classes, space, scaler, classifier, arrays, _transform(space, key), flag_unknown)
+    return Model(classes, space, scaler, result, _transform(space, key))
 
 
 def _transform(space: FeatureSpace, key_file: str | Path | None) -> "Transform | None":
@@ -79,15 +95,3 @@ def _transform(space: FeatureSpace, key_file: str | Path | None) -> "Transform |
 
     key = Key.for_study(space.transform["study_seed"]) if key_file is None else Key.load("--key", key_file)
     return Transform.of(space, key, "the model")
-
-
-def _restore(
-    kind: str, spec: Mapping[str, Any], arrays: Mapping[str, np.ndarray], width: int, classes: int, backbone: Any
-) -> Callable[[np.ndarray], np.ndarray]:
-    if kind == "network":
-        from lightning_modules.backbones.classifier import NetworkClassifier
-
-        return NetworkClassifier.restore(spec, arrays, width, classes, backbone)
-    from lightning_modules.classical.predictors import restore
-
-    return restore(kind, arrays, classes)

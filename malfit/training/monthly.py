@@ -14,8 +14,8 @@ import numpy as np
 from datamodules.errors import InputError
 from datamodules.oracle import Labelled, Month
 from datamodules.runtime.stopping import StopRequest
-from lightning_modules.drift.refitted import Refitted
 from lightning_modules.drift.static import Static, Update
+from lightning_modules.saved import upgrade
 from lightning_modules.saved.fit_result import FitResult
 from lightning_modules.saved.month_checkpoint import MonthState, is_first_training
 from malfit.training import fitting
@@ -35,8 +35,8 @@ def run(job: Prepared) -> tuple[FitResult, History]:
         state = MonthState.load(job.resume, loop.identity)
     else:
         first = fitting.fit(loop.first_job)
-        values = {"kind": first.kind, "spec": first.spec, "exact": job.scaler.exact.item()}
-        state = MonthState({"model": first.arrays, "first": {"opinion": first.opinion}}, values)
+        arrays = {"model": first.arrays, "first": {"opinion": first.opinion}, "memory": first.memory}
+        state = MonthState(arrays, {"kind": first.kind, "spec": first.spec})
     job.before_storing()
     state.save(job.checkpoint, loop.identity)  # The other ranks begin from this file.
     history, model = loop.follow(state, RankInfo()), loop.method.model
@@ -90,6 +90,9 @@ class Loop:
         with self._with_model(state, rank_info, request) as highest, request.listening():
             history = self._restore(state)
             for month, rows in job.data.months(*oracle, first=len(history.entries)):
+                if upgrade.VERSION_1_KEYS in state.values["spec"]:
+                    keys = upgrade.stored_keys(self.method.memory | vars(self.method.queried))
+                    upgrade.recall(month.features, job.splits.test.select(rows).features, job.scaler, keys)
                 self._one_month(month, rows, history)
                 number, name = month.number, month.name
                 del month
@@ -121,7 +124,11 @@ class Loop:
         kind, arrays, method = state.values["kind"], state.arrays["model"], self.method
         if kind != "network":
             learner = built("learner", self.first_job.settings["method"], without="name")
-            method.model = Refitted(learner, self.job.splits.class_count, kind, arrays)
+            spec, opinion = state.values["spec"], state.arrays["first"]["opinion"]
+            if upgrade.VERSION_1_KEYS in spec:
+                arrays["cuts"] = upgrade.widened_cuts(arrays, self.job.scaler)
+            memory = state.arrays.get("memory", {})
+            method.model = FitResult(kind, spec, arrays, opinion, memory=memory, learner=learner)
             yield int
             return
         from malfit.training.neural import Network, build_network, placed

@@ -2,12 +2,10 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NoReturn
-
-import numpy as np
 
 from datamodules.io.flatten import flatten
 from datamodules.preparation import PreparedData
@@ -15,7 +13,6 @@ from datamodules.quality.checksums import rows_checksum
 from datamodules.samples import Samples
 from datamodules.splits.rows import Splits
 from datamodules.transforms.scaling import Scaler
-from lightning_modules.saved.month_checkpoint import is_scaled_exactly
 from malfit.training.config.resolving import Config, built, loggers_of
 from malfit.training.source import data_checksum, preparation, read_source
 
@@ -46,10 +43,7 @@ class Prepared:
             """It is let go once it is split, as the splits are a copy."""
             return read_source(settings, sweep_state, rename) if rename else unsplit.pop()
 
-        data = prepare(source)
-        if resume and data.splits.months:
-            data = replace(data, scaler=replace(data.scaler, exact=np.array([is_scaled_exactly(resume)])))
-        return cls(settings, folder, sweep_state, resume, data, checksum)
+        return cls(settings, folder, sweep_state, resume, prepare(source), checksum)
 
     @property
     def splits(self) -> Splits:

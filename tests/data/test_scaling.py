@@ -15,9 +15,9 @@ def test_signed_log_then_standardising():
     assert scaler(np.array([[np.e - 1], [3e38]], "f4")).ravel() == pytest.approx([0.612372, CLIP], abs=1e-5)
 
 
-def test_the_exact_logarithm_is_the_nearest_float32_and_so_the_same_on_every_cpu():
+def test_the_logarithm_is_the_nearest_float32_and_so_the_same_on_every_cpu():
     values = np.r_[np.arange(5000), np.random.default_rng(0).exponential(size=5000)].astype("f4")
-    assert np.array_equal(signed_log(-values, True), np.array([-math.log1p(value) for value in values.tolist()], "f4"))
+    assert np.array_equal(signed_log(-values), np.array([-math.log1p(value) for value in values.tolist()], "f4"))
 
 
 def test_every_magnitude_comes_out_standardised():

@@ -25,8 +25,8 @@ def answers_on(features, labels, priors=0.0):
 @pytest.fixture(scope="module")
 def first():
     rows = drifting(months=1, rows=1500)
-    core, _ = choose_coreset(rows["X"], rows["y"], np.random.default_rng(0))
-    return core, fit_committee(core, None, 0)
+    coreset, _ = choose_coreset(rows["X"], rows["y"], np.random.default_rng(0))
+    return coreset, fit_committee(coreset, None, 0)
 
 
 def test_similarity_and_the_machine_match_their_definitions():
@@ -61,9 +61,9 @@ def test_numbers_that_are_closer_have_more_bits_in_common():
 
 def test_answers_are_weighed_by_how_often_repeats_disagree():
     rows = np.eye(40, dtype="f4")
-    single = answers_on(rows[:1], [1], priors=-10).beliefs()
-    assert single.are_reliable and single.odds == pytest.approx([-2.8 - logit(0.5 / 20 / 2)])
-    disputed = answers_on(rows[[0, *range(1, 31), *range(1, 31)]], [1] * 31 + [0] * 10 + [1] * 20, -10).beliefs()
+    single = answers_on(rows[:1], [1], priors=-10).posteriors()
+    assert single.are_reliable and single.logits == pytest.approx([-2.8 - logit(0.5 / 20 / 2)])
+    disputed = answers_on(rows[[0, *range(1, 31), *range(1, 31)]], [1] * 31 + [0] * 10 + [1] * 20, -10).posteriors()
     assert disputed.error == pytest.approx(10.5 / 50 / 2) and not disputed.are_reliable
     assert disputed.in_place_of(np.array([9.0, 9.0]), keys_of(rows[[0, 39]])) == pytest.approx([-0.657, 9], abs=1e-3)
 
@@ -71,35 +71,37 @@ def test_answers_are_weighed_by_how_often_repeats_disagree():
 def test_a_vector_is_bought_once_and_many_copies_come_first(first):
     _, model = first
     rows = drifting(months=5)["X"][800:]
-    doubts = (review := Review.of(model, rows)).doubts[review.vector]
-    middling = int(np.argsort(doubts)[100])
+    uncertainty = (review := Review.of(model, rows)).uncertainty[review.vector]
+    middling = int(np.argsort(uncertainty)[100])
     rows = np.r_[rows, rows[[middling] * 300]]
-    review, none = Review.of(model, rows), answers_on(rows[:0], []).beliefs()
+    review, none = Review.of(model, rows), answers_on(rows[:0], []).posteriors()
     chosen = choose(model, review, none, np.arange(500), 20)
     assert chosen[0] == middling and len(set(review.vector[chosen])) == 20
-    assert doubts[chosen[1:]].mean() > 2 * doubts.mean()
-    known = answers_on(rows[chosen[1:]], doubts[chosen[1:]] > 1, -4).beliefs()
+    assert uncertainty[chosen[1:]].mean() > 2 * uncertainty.mean()
+    known = answers_on(rows[chosen[1:]], uncertainty[chosen[1:]] > 1, -4).posteriors()
     assert not set(choose(model, review, known, np.arange(500), 20)) & set(chosen[1:])
     assert len(choose(model, review, none, np.arange(500), 5000)) == 200
 
 
 def test_queries_have_sure_controls_of_both_classes(first):
     review = Review.of(first[1], rows := drifting(months=1, rows=20_000, seed=2)["X"])
-    chosen = choose(first[1], review, answers_on(rows[:0], []).beliefs(), np.arange(20_000), 50)
+    chosen = choose(first[1], review, answers_on(rows[:0], []).posteriors(), np.arange(20_000), 50)
     priors = review.priors[review.vector[chosen]]
     assert len(set(chosen)) == 50 and (priors <= -2).sum() >= 3 and (priors >= 2).sum() == 3
 
 
 def checked(first, answers, standing=None, recent=None):
     """The objection to learning these answers, where the first model is the best."""
-    (core, best), beliefs = first, answers.beliefs()
-    check = Check(core, standing or best, best, beliefs, answers, core.features[:0] if recent is None else recent)
-    return check.objection(candidate := fit_committee(core, beliefs, 0)), candidate
+    (coreset, best), posteriors = first, answers.posteriors()
+    check = Check(
+        coreset, standing or best, best, posteriors, answers, coreset.features[:0] if recent is None else recent
+    )
+    return check.objection(candidate := fit_committee(coreset, posteriors, 0)), candidate
 
 
 def test_an_answer_settles_its_vector_and_harmful_answers_are_not_promoted(first):
-    core, model = first
-    surest = core.features[model.probabilities(core.features)[:, 0].argmax()][None]
+    coreset, model = first
+    surest = coreset.features[model.probabilities(coreset.features)[:, 0].argmax()][None]
     objection, candidate = checked(first, answers_on(surest, [1], -9))
     assert not objection and candidate.probabilities(surest)[0, 1] > 0.5
     rows = drifting(months=1, rows=1500, seed=1)
@@ -117,10 +119,11 @@ def test_harm_to_recent_rows_alone_is_seen(first):
 
 
 def test_only_a_model_that_is_no_worse_becomes_the_best(first):
-    core, model = first
-    none = answers_on(core.features[:0], [])
-    worse = Committee(model.arrays | {"check_odds": np.abs(model.arrays["check_odds"])})
-    check = Check(core, worse, model, none.beliefs(), none, none.features)
+    coreset, model = first
+    none = answers_on(coreset.features[:0], [])
+    worse = Committee(model.arrays)
+    worse.trusted_logits = np.abs(coreset.logits_under(model))
+    check = Check(coreset, worse, model, none.posteriors(), none, none.features)
     assert check.is_best(model) and not check.is_best(worse)
 
 
@@ -149,9 +152,9 @@ def test_a_run_refuses_careless_months_and_goes_on_after_them(tmp_path, caplog, 
 
 def test_wrong_initial_labels_are_not_taken_for_hard_rows():
     rows, rng = drifting(months=1, rows=3000), np.random.default_rng(1)
-    core, _ = choose_coreset(rows["X"], rows["y"] ^ (rng.random(3000) < 0.2), rng)
-    sure = abs(core.odds) > 1
-    assert ((core.odds > 0) != (core.features[:, :3].mean(1) > 2))[sure].mean() < 0.12
+    coreset, _ = choose_coreset(rows["X"], rows["y"] ^ (rng.random(3000) < 0.2), rng)
+    sure = abs(coreset.logits) > 1
+    assert ((coreset.logits > 0) != (coreset.features[:, :3].mean(1) > 2))[sure].mean() < 0.12
 
 
 def test_corrected_rows_are_kept_with_their_label_however_surprising():
@@ -159,18 +162,18 @@ def test_corrected_rows_are_kept_with_their_label_however_surprising():
     labels, corrected = rows["y"] ^ (rng.random(6000) < 0.2), np.arange(6000) < 60
     labels[:30] = 1 - rows["y"][:30]
     rows["X"][60:63], labels[60:63] = rows["X"][0], 1 - labels[0]  # Copies do not outvote a correction.
-    core, _ = choose_coreset(rows["X"], labels, rng, corrected)
-    odds = dict(zip(core.keys, core.odds, strict=True))
-    assert min(odds[key] * sign for key, sign in zip(keys_of(rows["X"][:60]), 2 * labels[:60] - 1, strict=True)) > 5
+    coreset, _ = choose_coreset(rows["X"], labels, rng, corrected)
+    logits = dict(zip(coreset.keys, coreset.logits, strict=True))
+    assert min(logits[key] * sign for key, sign in zip(keys_of(rows["X"][:60]), 2 * labels[:60] - 1, strict=True)) > 5
 
 
 def test_a_threshold_counts_expected_and_answered_benign_rows(first):
-    core, model = first
+    coreset, model = first
     features = np.arange(4, dtype="f4")[:, None]
     month = Scored(keys_of(features), np.array([975, 20, 5, 100]), np.array([-20.0, -9, 20, 25]))
-    unanswered = thresholds([month] * 3, answers_on(features[:0], []).beliefs(), model, core)
+    unanswered = thresholds([month] * 3, answers_on(features[:0], []).posteriors(), model, coreset)
     assert logit(list(unanswered.values())) == pytest.approx([-9, -9], abs=1e-3)
-    answered = thresholds([month] * 3, answers_on(features[2:3], [0]).beliefs(), model, core)
+    answered = thresholds([month] * 3, answers_on(features[2:3], [0]).posteriors(), model, coreset)
     assert answered["0.1%"] > 0.99 and answered["1%"] == unanswered["1%"]
 
 
@@ -195,7 +198,7 @@ def test_a_run_follows_drift_and_reports_its_operating_points(tmp_path):
 def test_the_oracle_errs_at_its_rate_and_never_in_the_scores(tmp_path, months):
     labels = np.arange(4000) % 2
     true = Labelled(np.zeros((4000, 1)), labels, labels + 7)
-    wrong = with_mistakes(true, true, 0.1, np.random.default_rng(0))
+    wrong = with_mistakes(true, true.labels, true.families, 0.1, np.random.default_rng(0))
     assert (wrong.labels != labels).mean() == pytest.approx(0.1, abs=0.02)
     assert (wrong.families == wrong.labels + 7).all()
     options = [*months, "method=active", "learner=decision_tree", "labels_per_month=200"]

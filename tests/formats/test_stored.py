@@ -3,20 +3,23 @@
 import json
 import zipfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from support import board, read_csv, save_months, train
-from xxhash import xxh3_64_hexdigest
+from support import board, drifting, read_csv, save_months, train
 
 import malfit
+from datamodules.io.csv_files import write_csv
+from datamodules.transforms import scaling
+from datamodules.transforms.scaling import signed_log
 from lightning_modules.drift.scout.committee import keys_of
+from lightning_modules.saved import month_checkpoint, store
 from malfit.cli import parse
 from malfit.commands.share.commands import Source, apply
 
 V1 = Path(__file__).with_name("v1")
 EXPECTED = json.loads((V1 / "expected.json").read_text())
-SCALED_BY_ITS_MAKER = {"70f13211de66bfec", "c5fb6001a34e504b"}
 
 
 @pytest.mark.parametrize("name", EXPECTED)
@@ -64,29 +67,117 @@ def test_a_version_1_month_resumes(tmp_path, more):
     assert (first, second["labels_used"]) == (more["first month"], "3")
 
 
-def test_a_version_1_state_folder_and_scouts_checkpoint_go_on(tmp_path, monkeypatch):
+@pytest.fixture
+def scout(tmp_path, monkeypatch):
+    """The working folder has two state folders, a checkpoint of scout, and their rows, which this returns."""
     with zipfile.ZipFile(V1 / "scout.zip") as archive:
         archive.extractall(tmp_path)
     monkeypatch.chdir(tmp_path)
-    expected, rows = json.loads(Path("expected.json").read_text()), np.load("months.npz")["X"][::20]
-    for name, probabilities in expected.items():
-        model = malfit.load(name)
-        # Version 1 scales with float32's logarithm, whose last bit depends on the CPU.
-        scales_alike = xxh3_64_hexdigest(model.scaler(rows)) in SCALED_BY_ITS_MAKER
-        assert not model.scaler.exact
-        assert model.predict_proba(rows)[:, 1] == pytest.approx(probabilities, abs=1e-5 if scales_alike else 1e-3)
-    for folder in ("lab", "guided"):
-        assert "3 answers are imported" in parse(["month", "status", folder])()
-        assert "3 withdrawn" in parse(["month", "import", folder, "answers.csv", "--withdraw"])()
-        for step in (["update"], ["score", "months.npz"], ["export", "-o", f"{folder}.csv"], ["rollback", "--to", "0"]):
-            assert parse(["month", step[0], folder, *step[1:]])()
-    same = [*save_months("months.npz", dict(np.load("months.npz"))), "method=scout", "labels_per_month=3"]
+    return dict(np.load("months.npz"))
+
+
+def month(*arguments):
+    return parse(["month", *arguments])()
+
+
+def recognised(folder, rows):
+    """How many of a model's answered vectors are among these rows."""
+    model = malfit.load(folder)
+    return np.isin(model.arrays["answered"], keys_of(next(model.scaled(rows)))).sum()
+
+
+def test_a_version_1_committee_predicts_as_it_did(scout):
+    """Not to the last digit: on another CPU than its maker's, version 1 can miss an answered vector."""
+    for name, probabilities in json.loads(Path("expected.json").read_text()).items():
+        assert malfit.load(name).predict_proba(scout["X"][::20])[:, 1] == pytest.approx(probabilities, abs=1e-3)
+
+
+@pytest.mark.parametrize("folder", ["lab", "guided"])
+def test_a_version_1_state_folder_goes_on(scout, folder):
+    assert "3 answers are imported" in month("status", folder)
+    assert "3 withdrawn" in month("import", folder, "answers.csv", "--withdraw")
+    assert "has passed the check" in month("update", folder)
+    assert "0 answers are imported" in month("status", folder)
+    month("score", folder, "months.npz", "-o", "verdicts.csv")
+    verdicts = [line["verdict"] for line in read_csv(Path("verdicts.csv"))]
+    assert verdicts == malfit.load(folder).predict(scout["X"]).astype(str).tolist()
+    month("export", folder, "-n", "7", "-o", "queries.csv")
+    assert [line["batch"] for line in read_csv(Path("queries.csv"))] == ["2"] * 7
+    month("rollback", folder, "--to", "0")
+    now, first = (malfit.load(name).predict_proba(scout["X"]) for name in (folder, f"{folder}/models/0"))
+    assert np.array_equal(now, first)
+
+
+def test_a_version_1_checkpoint_of_scout_goes_on(scout, tmp_path):
+    same = [*save_months("months.npz", scout), "method=scout", "labels_per_month=3"]
     train(tmp_path, *same, "ckpt_path=scout.ckpt")
     assert [line["labels_used"] for line in read_csv(tmp_path / "months.csv")] == ["3", "3"]
     train(tmp_path / "again", *same, "ckpt_path=checkpoints/last.ckpt")
-    train(tmp_path / "new", *same)
-    train(tmp_path / "new again", *same, "ckpt_path=new/checkpoints/last.ckpt")
-    assert [malfit.load(name).scaler.exact.item() for name in (".", "again", "new again")] == [False, False, True]
+    assert recognised("again", scout["X"]) == recognised(".", scout["X"]) >= 3
+
+
+def test_answers_given_under_version_1_keep_their_vectors(tmp_path, monkeypatch):
+    """Version 1's bits depend on the CPU, so this writes its files here, with a logarithm that is a bit too high."""
+
+    def too_high(values):
+        return np.nextafter(signed_log(values), np.float32(np.inf))
+
+    monkeypatch.chdir(tmp_path)
+    arrays = drifting(months=5)
+    arrays["X"] = rows = (3 * arrays["X"]).round()  # Counts, which lie right on the committee's cuts.
+    rows[600:800], arrays["y"][600:800] = rows[400:600], arrays["y"][400:600]
+    options = [*save_months("months.npz", arrays), "method=scout", "labels_per_month=10", "data.keep=[0,1,2]"]
+    np.savez("batch.npz", X=rows[800:], sha256=[f"s{row}" for row in range(800, 1000)])
+
+    def answer(name):
+        month("export", "lab", "-n", "10", "-o", f"{name}.csv")
+        ids = [line["id"] for line in read_csv(Path(f"{name}.csv"))]
+        write_csv(Path("answers.csv"), {"id": ids, "label": [arrays["y"][int(id[1:])] for id in ids]})
+        month("import", "lab", "answers.csv")
+        month("update", "lab")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(scaling, "signed_log", lambda values, _: too_high(values))
+        for module in (store, month_checkpoint):
+            patch.setattr(module, "FORMAT_VERSION", 1)
+        patch.setattr(store, "upgrade", SimpleNamespace(model=lambda *_: None))
+        patch.setattr(month_checkpoint, "upgrade", SimpleNamespace(month_checkpoint=lambda *_: None))
+        train(Path("run"), *options, "data.test_months=2020-03")
+        month("start", "lab", "run")
+        month("score", "lab", "batch.npz")
+        answer("first")
+        before = malfit.load("lab").predict_proba(rows)
+
+    def today(values, precision):
+        return too_high(values) if precision == np.float32 else signed_log(values)
+
+    monkeypatch.setattr(scaling, "signed_log", today)
+    model = malfit.load("lab")
+    assert not np.isin(model.arrays["answered"], keys_of(model.scaler(rows))).any()
+    assert model.predict_proba(rows) == pytest.approx(before, abs=1e-5)
+    assert "This is batch 1 again" in month("score", "lab", "batch.npz")
+    answer("second")
+    assert recognised("lab", rows) == 30
+    train(Path("resumed"), *options, "data.test_months=2020-03..2020-04", "ckpt_path=run/checkpoints/last.ckpt")
+    assert recognised("resumed", rows) == 20  # April repeats March, and no vector is queried twice.
+
+
+def test_saving_replaces_only_a_model(tmp_path):
+    model = malfit.load(V1 / "linear")
+
+    def save(folder):
+        store.save_model(folder, model.result, model.scaler, model.classes, model.features)
+
+    for _ in range(2):
+        save(tmp_path)
+    (notes := tmp_path / "notes.txt").write_text("mine")
+    (other := tmp_path / "other").mkdir()
+    (other / "model.json").write_text("{}")
+    for path in (tmp_path, notes, other):
+        with pytest.raises(malfit.InputError, match="other than a malfit model"):
+            save(path)
+    assert (notes.read_text(), (other / "model.json").read_text()) == ("mine", "{}")
+    assert malfit.load(tmp_path).classes.tolist() == model.classes.tolist()
 
 
 def test_a_version_2_model_knows_its_answered_vectors_on_every_cpu():

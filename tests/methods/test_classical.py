@@ -7,13 +7,15 @@ from hydra.utils import instantiate
 from lightgbm import LGBMClassifier
 from scipy.special import softmax
 from sklearn.ensemble import GradientBoostingClassifier
+from sklearn.tree import DecisionTreeClassifier
 from support import CLASSICAL, blobs, config, read_csv, save_npz, train
 
 import malfit
 from datamodules.errors import InputError
 from lightning_modules.classical.boosting import MOST_STEP, BoundedBoosting
 from lightning_modules.classical.export import export
-from lightning_modules.classical.predictors import restore
+from lightning_modules.classical.learner import Learner
+from lightning_modules.classical.predictors import predict
 
 
 @pytest.mark.parametrize("name", CLASSICAL)
@@ -28,7 +30,7 @@ def test_plain_arrays_predict_as_the_library_does(name, present):
         expected = softmax(margins if margins.ndim == 2 else np.c_[0 * margins, margins], axis=1)
     else:
         expected = estimator.predict_proba(new)
-    assert restore(*export(estimator), 4)(new)[:, present] == pytest.approx(expected, abs=1e-5)
+    assert predict(*export(estimator), 4, new)[:, present] == pytest.approx(expected, abs=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -50,7 +52,7 @@ def test_lightgbm_is_needed_to_predict_only_where_its_trees_are_not_plain(option
     rows, new = (rng.normal(size=(2, 200, 5)) + labels[:, None]).round().astype("f4")
     estimator = LGBMClassifier(n_estimators=10, verbose=-1, **options).fit(rows, labels)
     assert export(estimator)[0] == kind
-    assert restore(*export(estimator), 3)(new) == pytest.approx(estimator.predict_proba(new), abs=1e-5)
+    assert predict(*export(estimator), 3, new) == pytest.approx(estimator.predict_proba(new), abs=1e-5)
 
 
 def test_lightgbm_fits_many_small_families(real_data):
@@ -66,7 +68,7 @@ def test_a_very_deep_lightgbm_tree_is_saved():
     rows, labels = np.eye(2400, dtype="f4"), np.arange(2400) % 2
     options = {"num_leaves": 1300, "min_child_samples": 1, "min_data_in_bin": 1, "n_estimators": 1, "verbose": -1}
     kind, arrays = export(LGBMClassifier(**options).fit(rows, labels))
-    assert kind == "lightgbm" and (restore(kind, arrays, 2)(rows).argmax(1) == labels).all()
+    assert kind == "lightgbm" and (predict(kind, arrays, 2, rows).argmax(1) == labels).all()
 
 
 @pytest.mark.parametrize("name", CLASSICAL)
@@ -86,6 +88,15 @@ def test_selection_helps_a_learner_that_memorises(tmp_path):
     plain, selected = (train(tmp_path, *noisy, f"method.select={choice}") for choice in (False, True))
     assert selected["test/accuracy"] > plain["test/accuracy"] + 0.1
     assert plain["train/suspects_average_precision"] > plain["train/noise_rate"] + 0.05
+
+
+def test_a_row_is_not_scored_by_a_model_that_has_seen_its_copy():
+    """The labels are random, so only a copy can tell them."""
+    rng = np.random.default_rng(0)
+    rows, labels = rng.normal(size=(100, 4)).astype("f4").repeat(5, 0), rng.integers(2, size=100).repeat(5)
+    result = Learner(estimator=DecisionTreeClassifier()).fit(rows, labels, 2, 0)
+    assert (result.opinion.argmax(1) == labels).mean() < 0.65
+    assert (result.probabilities(rows).argmax(1) == labels).all()
 
 
 def test_weighting_helps_the_rare_class(tmp_path, npz):

@@ -16,15 +16,15 @@ _LEAST_MONTHS, _LEAST_ROWS = 3, 3000
 
 @dataclass(frozen=True)
 class Scored:
-    """A month's distinct vectors, with the log-odds that they had before anything was learnt from it."""
+    """A month's distinct vectors, with the logits that they had before anything was learnt from it."""
 
     keys: np.ndarray
     copies: np.ndarray
-    odds: np.ndarray
+    logits: np.ndarray
 
-    def benign(self, beliefs: LabelPosteriors) -> np.ndarray:
+    def benign(self, posteriors: LabelPosteriors) -> np.ndarray:
         """How many of each vector's copies are expected to be benign, given the answers so far."""
-        return self.copies * expit(-beliefs.in_place_of(self.odds, self.keys))
+        return self.copies * expit(-posteriors.in_place_of(self.logits, self.keys))
 
 
 def recent(latest_first: Iterable[Scored]) -> list[Scored]:
@@ -37,16 +37,19 @@ def recent(latest_first: Iterable[Scored]) -> list[Scored]:
     return months
 
 
-def thresholds(past: Sequence[Scored], beliefs: LabelPosteriors, model: Committee, core: Coreset) -> dict[str, float]:
-    """For each of `RATES`, the chance of malware that this share of the benign rows in the `recent` months lay above.
+def thresholds(
+    past: Sequence[Scored], posteriors: LabelPosteriors, model: Committee, coreset: Coreset
+) -> dict[str, float]:
+    """For each of `RATES`, the probability of malware that this share of the `recent` months' benign rows lay above.
 
-    The trusted rows count as the month before the first. A rate that is under one of these rows gets no threshold.
+    The trusted rows count as the month before the first. A rate of 0.1% needs 1,000 benign rows, or gets no threshold.
     """
-    months = [(month.odds, month.benign(beliefs)) for month in past]
-    months += [(model.arrays["check_odds"], 1.0 - core.check_labels)] * (not _is_enough(past))
-    odds, benign = map(np.concatenate, zip(*months, strict=True))
+    months = [(month.logits, month.benign(posteriors)) for month in past]
+    if not _is_enough(past):
+        months.append((coreset.logits_under(model), 1.0 - coreset.check_labels))
+    logits, benign = map(np.concatenate, zip(*months, strict=True))
     return {
-        name: float(np.float32(expit(np.quantile(odds, 1 - rate, weights=benign, method="inverted_cdf"))))
+        name: float(np.float32(expit(np.quantile(logits, 1 - rate, weights=benign, method="inverted_cdf"))))
         for name, rate in RATES.items()
         if rate * benign.sum() >= 1
     }

@@ -31,11 +31,11 @@ def contradictions(
     # Near the boundary, drift alone can make all answers alike.
     ratios = np.log(np.where(against, _CARELESS / usual, (1 - _CARELESS) / (1 - usual))) * np.minimum(sureness, 1)
     inverted = logit(usual) * np.where(against, -1, 1)
-    total, suspects, found = np.zeros(3), [set[int]() for _ in range(3)], dict[int, str]()
+    total, suspects, reasons = np.zeros(3), [set[int]() for _ in range(3)], dict[int, str]()
     for number in np.unique(rounds).tolist():
-        own = rounds == number
-        evidence = np.r_[np.bincount(expected[own], ratios[own], 2), inverted[own].sum()]
-        total = np.maximum(total + evidence / (1 + (own.sum() < _SMALL_ROUND)), 0)
+        in_round = rounds == number
+        evidence = np.r_[np.bincount(expected[in_round], ratios[in_round], 2), inverted[in_round].sum()]
+        total = np.maximum(total + evidence / (1 + (in_round.sum() < _SMALL_ROUND)), 0)
         for kind in range(3):
             suspects[kind] = suspects[kind] | ({number} if evidence[kind] > 0 else set()) if total[kind] else set()
         if total.max() > _MOST_EVIDENCE:
@@ -46,10 +46,10 @@ def contradictions(
                 f"{f' on samples that looked like {_CLASSES[kind]}' if kind < 2 else ''} contradict the model, "
                 f"where about {usual[rows].sum():.0f} would be usual"
             )
-            found |= dict.fromkeys(refused, reason)
+            reasons |= dict.fromkeys(refused, reason)
             # Otherwise the user has approved it.
             total = np.minimum(total, _MOST_EVIDENCE / 2) * (number in new or number in aside)
-    return found
+    return reasons
 
 
 @dataclass(frozen=True)
@@ -57,15 +57,15 @@ class Check:
     """Compares a candidate with the `standing` model and the `best` earlier one, on rows that have no answer.
 
     Attributes:
-        beliefs: Of all answers that the candidate has learnt from.
+        posteriors: Of all answers that the candidate has learnt from.
         new: Those among them that neither earlier model has learnt from.
         recent: The latest month's distinct vectors, in random order.
     """
 
-    core: Coreset
+    coreset: Coreset
     standing: Committee
     best: Committee
-    beliefs: LabelPosteriors
+    posteriors: LabelPosteriors
     new: Answers
     recent: np.ndarray
 
@@ -79,20 +79,20 @@ class Check:
 
     def is_best(self, candidate: Committee) -> bool:
         """By the errors on trusted rows, with each class weighted by its tolerance. A tie goes to the candidate."""
-        labels = self.core.check_labels
+        labels = self.coreset.check_labels
         weights = 1 / (_TOLERATED * np.bincount(labels, minlength=2))[labels]
         return bool(weights[self._errors(candidate)].sum() <= weights[self._errors(self.best)].sum() + 1e-9)
 
     def _errors(self, model: Committee) -> np.ndarray:
-        wrong = (model.arrays["check_odds"] > 0) != self.core.check_labels
-        wrong[wrong] = ~np.isin(keys_of(self.core.check_features[wrong]), self.beliefs.keys)
+        wrong = (self.coreset.logits_under(model) > 0) != self.coreset.check_labels
+        wrong[wrong] = ~np.isin(keys_of(self.coreset.check_features[wrong]), self.posteriors.keys)
         return wrong
 
     def _on_trusted_rows(self, candidate: Committee, earlier: Committee, name: str, slack: int) -> str:
         """The best of many models owes some of its lead to luck, so it gets more `slack`."""
         old, new = self._errors(earlier), self._errors(candidate)
         for label, tolerated in enumerate(slack * _TOLERATED):
-            rows = self.core.check_labels == label
+            rows = self.coreset.check_labels == label
             before, now = old[rows].sum(), new[rows].sum()
             if now - before > max(tolerated * rows.sum(), (1 + slack) * (old != new)[rows].sum() ** 0.5):
                 return f"it is wrong on {now} of {rows.sum()} trusted {_CLASSES[label]} rows, and {name} on {before}"
@@ -102,14 +102,14 @@ class Check:
         """The best model is the judge unless drift has outdated it, so that it cannot block right answers for ever."""
 
         def mistakes(model: Committee) -> int:
-            return int(((model.views(self.new.features, keys_of(self.new.features)).odds > 0) != self.new.labels).sum())
+            return int(((model.views(self.new.features).logits > 0) != self.new.labels).sum())
 
         is_outdated = self.best is not self.standing and mistakes(self.best) > mistakes(self.standing)
         judge, name = (self.standing, "the model in use") if is_outdated else (self.best, "the best earlier model")
         keys = keys_of(features := self.recent[:_RECENT_ROWS])
-        old, new = judge.views(features, keys).priors, candidate.views(features, keys).odds
+        old, new = judge.views(features, keys).priors, candidate.views(features, keys).logits
         for label, sign in enumerate((-1, 1)):
-            sure = (sign * old >= SURE) & ~np.isin(keys, self.beliefs.keys)
+            sure = (sign * old >= SURE) & ~np.isin(keys, self.posteriors.keys)
             if (overturned := (sign * new[sure] < 0).sum()) > _OVERTURNED * sure.sum() + sure.sum() ** 0.5:
                 return f"it overturns {overturned} of {sure.sum()} sure, recent {_CLASSES[label]} verdicts of {name}"
         return ""

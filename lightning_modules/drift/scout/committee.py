@@ -1,4 +1,4 @@
-"""Scout's detector: boosted trees and a support vector machine, whose log-odds of malware are averaged."""
+"""Scout's detector: boosted trees and a support vector machine, whose logits of malware are averaged."""
 
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -15,22 +15,24 @@ from lightning_modules.drift.scout import similarity
 
 _TREES = {"num_leaves": 31, "learning_rate": 0.25, "feature_fraction": 0.5, "min_data_in_leaf": 10, "lambda_l2": 1}
 _FIXED = {"objective": "binary", "deterministic": True, "force_row_wise": True, "verbose": -1}
-_ROUNDS, _COST, _ODDS_AT_MARGIN, _NOVELTY = 60, 3, 4, 2
+_ROUNDS, _COST, _LOGIT_AT_MARGIN, _NOVELTY = 60, 3, 4, 2
 _LEAN = 0.25  # Towards malware: drift hides more of it than it raises false alarms.
 _CELLS_FOR_THREADS = 2**21
 
 
 @dataclass(frozen=True)
 class Views:
-    """For each row: the log-odds of malware, those tempered as far as it is novel, and the chance of an error."""
+    """For each row: the logit of malware, that tempered as far as the row is novel, and the probability of an error."""
 
-    odds: np.ndarray
+    logits: np.ndarray
     priors: np.ndarray
-    doubts: np.ndarray
+    uncertainty: np.ndarray
 
 
 class Committee:
-    """`arrays` are its saved form. For a vector in `answered`, `beliefs` stands in the place of both members."""
+    """`arrays` are its saved form. A vector whose key is in `answered` gets its label posterior, from `beliefs`."""
+
+    trusted_logits: np.ndarray | None = None  # See `Coreset.logits_under`.
 
     def __init__(self, arrays: Mapping[str, np.ndarray]) -> None:
         self.arrays = dict(arrays)
@@ -49,19 +51,20 @@ class Committee:
         known = {"answered": np.empty(0, np.uint64), "beliefs": np.empty(0)}
         return cls(from_booster(trees.result()) | machine | known)
 
-    def views(self, features: np.ndarray, keys: np.ndarray) -> Views:
-        """`keys` are the rows' `keys_of`."""
+    def views(self, features: np.ndarray, keys: np.ndarray | None = None) -> Views:
+        """`keys` are the rows' `keys_of`, if those are at hand."""
+        keys = keys_of(features) if keys is None else keys
         margins, nearest = similarity.margins(self.cuts(features), self.arrays["support"], self.arrays["weights"])
-        members = np.stack([leaf_sums(self.arrays, features)[:, 1], _ODDS_AT_MARGIN * margins]) + _LEAN
+        members = np.stack([leaf_sums(self.arrays, features)[:, 1], _LOGIT_AT_MARGIN * margins]) + _LEAN
         tempered = members / (1 + _NOVELTY * (1 - nearest))
         probabilities = expit(tempered).mean(0)
-        odds = replaced(members.mean(0), keys, self.arrays["answered"], self.arrays["beliefs"])
-        return Views(odds, tempered.mean(0), np.minimum(probabilities, 1 - probabilities))
+        logits = replaced(members.mean(0), keys, self.arrays["answered"], self.arrays["beliefs"])
+        return Views(logits, tempered.mean(0), np.minimum(probabilities, 1 - probabilities))
 
     def probabilities(self, features: np.ndarray) -> np.ndarray:
         """Rows x 2."""
         keys, first, vector = vectors_of(features)
-        return as_probabilities(self.views(features[first], keys).odds[vector])
+        return as_probabilities(self.views(features[first], keys).logits[vector])
 
 
 def keys_of(features: np.ndarray) -> np.ndarray:
@@ -74,8 +77,8 @@ def vectors_of(features: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray
     return grouped(keys_of(features))
 
 
-def as_probabilities(odds: np.ndarray) -> np.ndarray:
-    return expit(np.stack([-odds, odds], 1)).astype(np.float32)
+def as_probabilities(logits: np.ndarray) -> np.ndarray:
+    return expit(np.stack([-logits, logits], 1)).astype(np.float32)
 
 
 def fit_trees(

@@ -1,108 +1,78 @@
 """Scout: this project's method for keeping a detector current with few labels. `docs/scout.md` explains it."""
 
-from dataclasses import dataclass, field, fields
-from itertools import count, takewhile
-from typing import Any, ClassVar
+import time
 
 import numpy as np
 
-from datamodules.oracle import Labelled, Month
-from lightning_modules.drift.scout.alarms import Scored, recent, thresholds
+from datamodules.constraints import configurable
+from datamodules.oracle import Month
+from lightning_modules.drift.scout.alarms import Scored, recent
 from lightning_modules.drift.scout.answers import Answers
-from lightning_modules.drift.scout.check import Check, contradictions
-from lightning_modules.drift.scout.committee import Committee, as_probabilities
-from lightning_modules.drift.scout.coreset import Coreset
-from lightning_modules.drift.scout.queries import Review, choose
+from lightning_modules.drift.scout.check import contradictions
+from lightning_modules.drift.scout.committee import Committee
+from lightning_modules.drift.scout.coreset import choose_coreset
+from lightning_modules.drift.scout.state import RunState
 from lightning_modules.drift.scout.updates import fit_committee
-from lightning_modules.drift.static import Arrays, Static, Update
+from lightning_modules.drift.static import Static, Update
+from lightning_modules.saved.fit_result import FitResult
 
 
-@dataclass(kw_only=True)
+class FirstCommittee:
+    """The first model of `scout`."""
+
+    provides = "committee"
+
+    def fit(
+        self, features: np.ndarray, given: np.ndarray, classes: int, seed: int, trusted: np.ndarray | None = None
+    ) -> FitResult:
+        start = time.perf_counter()
+        coreset, malware = choose_coreset(features, given, np.random.default_rng(seed), trusted)
+        arrays, opinion = fit_committee(coreset, None, seed).arrays, np.stack([1 - malware, malware], 1, dtype="f4")
+        memory = RunState.first(seed, coreset, features[:0], given[:0]).memory()
+        timing = {"train_seconds": time.perf_counter() - start}
+        return FitResult("committee", {}, arrays, opinion, timing, memory=memory)
+
+
+@configurable
 class Scout(Static):
-    """`memory` has the seed, and what `Memory` holds beyond `queried`."""
+    """Takes `ScoutState`'s steps, with the oracle as its analyst. `memory` is that of a `RunState`."""
 
-    needs = ("committee",)
-    detects: ClassVar[bool] = True
-    buys_labels: ClassVar[bool] = True
-    _scored: tuple[Committee, Review] = field(init=False)
+    needs, detects, buys_labels = ("committee",), True, True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._state: RunState | None = None
 
     def begin(self, rng: np.random.Generator) -> None:
-        names = [name for name in self.model.arrays if name.startswith("memory/")]
-        self.memory = {name.removeprefix("memory/"): self.model.arrays.pop(name) for name in names}
+        self.memory, self._state = self.model.memory, None
 
     def score(self, month: Month) -> np.ndarray:
-        self._scored = (model := Committee(self.model.arrays)), (review := Review.of(model, month.features))
-        return as_probabilities(review.odds[review.vector])
+        if self._state is None:
+            self._state = RunState.of(self.memory | vars(self.queried))
+            self._state.committee = Committee(self.model.arrays)
+        self._review, self._thresholds = self._state.score(month.features)
+        return self._review.probabilities()
 
     def adapt(self, month: Month, probabilities: np.ndarray) -> Update:
-        (model, review), known = self._scored, Memory.of(self.memory, self.queried)
-        beliefs = known.accepted.beliefs()
-        limits, objection = thresholds(known.past, beliefs, model, known.core), ""
-        self._forget("past")
-        for number, own in enumerate(recent([Scored(review.keys, review.copies, review.odds), *known.past])):
-            self.memory |= {f"past{number}/{name}": array for name, array in vars(own).items()}
-        if month.labels_left:
-            rows = choose(model, review, beliefs, np.arange(len(probabilities)), month.labels_left)
-            self.queried += month.ask(rows)
-            for name in ("priors", "copies"):
-                self.memory[name] = np.r_[self.memory[name], getattr(review, name)[review.vector[rows]]]
-            self.memory["rounds"] = np.r_[known.rounds, np.full(len(rows), month.number)]
-            if objection := self._update(month.number):
-                self.memory["aside"] = np.array([*known.aside, month.number])
-        return Update(note=objection and f"not promoted: {objection}", drift=review.drift, thresholds=limits)
+        assert self._state
+        state, review = self._state, self._review
+        state.past = recent([Scored(review.keys, review.copies, review.logits), *state.past])
+        if objection := self._update(state, month) if month.labels_left else "":
+            state.aside.append(month.number)
+        self.model.arrays, self.memory = state.committee.arrays, state.memory()
+        return Update(note=objection and f"not promoted: {objection}", drift=review.drift, thresholds=self._thresholds)
 
-    def _update(self, number: int) -> str:
-        """Learn from this month's answers, or return the objection."""
-        (standing, review), known = self._scored, Memory.of(self.memory, self.queried)
-        if refused := contradictions(known.answers, known.rounds, [number], known.aside):
-            return refused[number]
-        beliefs, best = known.accepted.beliefs(), known.best or standing
-        check = Check(known.core, standing, best, beliefs, known.answers[known.rounds == number], review.features)
-        candidate = fit_committee(known.core, beliefs, self.memory["seed"].item())
-        if not (objection := check.objection(candidate)):
-            self.model.arrays = candidate.arrays
-            self._forget("best/")
-            if not check.is_best(candidate):
-                self.memory |= {f"best/{name}": array for name, array in best.arrays.items()}
-        return objection
-
-    def _forget(self, prefix: str) -> None:
-        self.memory = {name: array for name, array in self.memory.items() if not name.startswith(prefix)}
-
-
-@dataclass(frozen=True)
-class Memory:
-    """What a run of scout remembers.
-
-    Attributes:
-        rounds: The month of each answer, or -1 for one from a release that did not record it.
-        aside: The months whose answers failed the check.
-        past: The `recent` months' scores.
-        best: The best model so far, unless that is the one in use.
-    """
-
-    core: Coreset
-    answers: Answers
-    rounds: np.ndarray
-    aside: list[int]
-    past: list[Scored]
-    best: Committee | None
-
-    @classmethod
-    def of(cls, memory: Arrays, queried: Labelled) -> "Memory":
-        def group(kind: Any, prefix: str) -> Any:
-            return kind(*(memory[f"{prefix}/{own.name}"] for own in fields(kind)))
-
-        best = {name.removeprefix("best/"): array for name, array in memory.items() if name.startswith("best/")}
-        return cls(
-            group(Coreset, "core"),
-            Answers(queried.features, queried.labels, memory["priors"], memory["copies"]),
-            memory.get("rounds", np.full(len(queried), -1)),
-            memory.get("aside", np.empty(0)).tolist(),
-            [group(Scored, f"past{number}") for number in takewhile(lambda n: f"past{n}/keys" in memory, count())],
-            Committee(best) if best else None,
-        )
-
-    @property
-    def accepted(self) -> Answers:
-        return self.answers[~np.isin(self.rounds, self.aside)]
+    def _update(self, state: RunState, month: Month) -> str:
+        """Query, and learn from the answers or return the objection."""
+        review = self._review
+        rows = state.choose(review, np.arange(len(review.vector)), month.labels_left)
+        answered, vectors = month.ask(rows), review.vector[rows]
+        new = Answers(answered.features, answered.labels, review.priors[vectors], review.copies[vectors])
+        self.queried += answered
+        state.answers, state.rounds = state.answers + new, np.r_[state.rounds, np.full(len(rows), month.number)]
+        if refused := contradictions(state.answers, state.rounds, [month.number], state.aside):
+            return refused[month.number]
+        candidate = state.candidate(state.posteriors, new, review.features)
+        if not candidate.objection:
+            state.committee, state.earlier_best = candidate.model, None if candidate.is_best else state.best
+        return candidate.objection

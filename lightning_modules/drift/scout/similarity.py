@@ -34,10 +34,10 @@ class Cuts:
         levels = np.clip(_BITS_EACH_SIDE // rows.shape[1], 1, _MOST_LEVELS)
         shares = np.arange(1, levels + 1) / (2 * levels + 1)
         low, high = np.quantile(rows[:, ~binary].astype(np.float32), [shares, 1 - shares], 0, method="nearest")
-        found = [(column, 0.5, False) for column in np.flatnonzero(binary)]
+        bits = [(column, 0.5, False) for column in np.flatnonzero(binary)]
         for column, lows, highs in zip(np.flatnonzero(~binary), np.nextafter(low, -np.inf).T, high.T, strict=True):
-            found += [(column, cut, True) for cut in set(lows)] + [(column, cut, False) for cut in set(highs)]
-        columns, cuts, below = map(np.array, zip(*sorted(found), strict=True))
+            bits += [(column, cut, True) for cut in set(lows)] + [(column, cut, False) for cut in set(highs)]
+        columns, cuts, below = map(np.array, zip(*sorted(bits), strict=True))
         # With the commonest bits first, most of a sparse row's words are 0 and can be skipped.
         order = np.argsort(-((rows[:, columns] > cuts) != below).sum(0), kind="stable")
         return cls(columns[order], cuts[order].astype(np.float32), below[order])
@@ -97,19 +97,19 @@ def _similarities(row: np.ndarray, size: np.float32, by_word: np.ndarray, sizes:
             others = by_word[number]
             for other in range(len(common)):
                 common[other] += _count_bits(word & others[other])  # type: ignore[call-arg]
-    found = np.empty(len(sizes), np.float32)
+    similarities = np.empty(len(sizes), np.float32)
     for other in range(len(common)):
         both = np.float32(np.int32(common[other]))
-        found[other] = both / (size + sizes[other] - both)
-    return found
+        similarities[other] = both / (size + sizes[other] - both)
+    return similarities
 
 
 @compiled
 def _among(bits: np.ndarray, sizes: np.ndarray, by_word: np.ndarray) -> np.ndarray:
-    found = np.empty((len(bits), len(bits)), np.float32)
+    similarities = np.empty((len(bits), len(bits)), np.float32)
     for row in range(len(bits)):
-        found[row] = _similarities(bits[row], sizes[row], by_word, sizes)
-    return found
+        similarities[row] = _similarities(bits[row], sizes[row], by_word, sizes)
+    return similarities
 
 
 @compiled
@@ -118,10 +118,11 @@ def _margins(
 ) -> tuple[np.ndarray, np.ndarray]:
     sums, nearest = np.empty(len(bits), np.float32), np.empty(len(bits), np.float32)
     for row in range(len(bits)):
-        found, total, highest = _similarities(bits[row], sizes[row], by_word, support_sizes), np.float32(0), np.int32(0)
-        ordered = found.view(np.int32)  # Positive floats sort as their bits do, and integers vectorise.
-        for other in range(len(found)):
-            total += found[other] * weights[other]
+        similarities = _similarities(bits[row], sizes[row], by_word, support_sizes)
+        total, highest = np.float32(0), np.int32(0)
+        ordered = similarities.view(np.int32)  # Positive floats sort as their bits do, and integers vectorise.
+        for other in range(len(similarities)):
+            total += similarities[other] * weights[other]
             highest = max(highest, ordered[other])
         sums[row], nearest.view(np.int32)[row] = total, highest
     return sums, nearest
@@ -137,7 +138,7 @@ def _ascend(bits: np.ndarray, sizes: np.ndarray, by_word: np.ndarray, signs: np.
             return weights
         new = np.float32(min(max(weights[row] + _OVERSHOOT * slopes[row], 0), costs[row]))
         change, weights[row] = (new - weights[row]) * signs[row], new
-        found = _similarities(bits[row], sizes[row], by_word, sizes)
-        for other in range(len(found)):
-            slopes[other] -= change * signs[other] * found[other]
+        similarities = _similarities(bits[row], sizes[row], by_word, sizes)
+        for other in range(len(similarities)):
+            slopes[other] -= change * signs[other] * similarities[other]
             steps[other] = abs(min(max(slopes[other], -weights[other]), costs[other] - weights[other]))

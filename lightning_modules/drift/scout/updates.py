@@ -1,56 +1,33 @@
 """Fitting scout's committee."""
 
-import time
-
 import numpy as np
 
 from lightning_modules.drift.scout.answers import LabelPosteriors
-from lightning_modules.drift.scout.committee import Committee, keys_of
-from lightning_modules.drift.scout.coreset import Coreset, choose_coreset
-from lightning_modules.saved.fit_result import FitResult
+from lightning_modules.drift.scout.committee import Committee
+from lightning_modules.drift.scout.coreset import Coreset
 
 USUAL_DRIFT = 0.05
 _ANSWER_WEIGHT, _COPIES_POWER = 3, 0.3
 
 
-class FirstCommittee:
-    """The first model of `scout`. Its arrays carry the first memory, which `Scout.begin` takes out."""
+def fit_committee(coreset: Coreset, posteriors: LabelPosteriors | None, seed: int) -> Committee:
+    """Train on the coreset and the answers, each by how sure it is.
 
-    provides = "committee"
-
-    def fit(
-        self, features: np.ndarray, given: np.ndarray, classes: int, seed: int, trusted: np.ndarray | None = None
-    ) -> FitResult:
-        start, rng = time.perf_counter(), np.random.default_rng(seed)
-        core, probabilities = choose_coreset(features, given, rng, trusted)
-        arrays = fit_committee(core, None, seed).arrays | {
-            f"memory/{k}": v for k, v in first_memory(core, seed).items()
-        }
-        opinion = np.stack([1 - probabilities, probabilities], 1).astype(np.float32)
-        return FitResult("committee", {}, arrays, opinion, {"train_seconds": time.perf_counter() - start})
-
-
-def first_memory(core: Coreset, seed: int) -> dict[str, np.ndarray]:
-    """See `Scout`."""
-    unanswered = {"seed": np.array([seed]), "priors": np.empty(0), "copies": np.empty(0, int)}
-    return {f"core/{name}": own for name, own in vars(core).items()} | unanswered
-
-
-def fit_committee(core: Coreset, beliefs: LabelPosteriors | None, seed: int) -> Committee:
-    """Train on the core and the answers, each by how sure it is, and note how the trusted rows fare.
-
-    `check_odds` are their log-odds, and `usual` the doubt that `USUAL_DRIFT` of them exceed. Only reliable answers
-    settle their own vector, and count for more where it had many copies.
+    Only reliable answers settle their own vector, and count for more where it had many copies. The array `usual`
+    is the uncertainty that `USUAL_DRIFT` of the trusted rows exceed.
     """
-    features, odds, weights = core.features, core.odds, np.ones(len(core.odds))
-    if beliefs:
-        own = ~np.isin(core.keys, beliefs.keys)
-        features, odds = np.concatenate([features[own], beliefs.features]), np.r_[odds[own], beliefs.odds]
-        weights = np.r_[weights[own], _ANSWER_WEIGHT * beliefs.copies ** (_COPIES_POWER * beliefs.are_reliable)]
-    model = Committee.fit(features, odds > 0, weights * np.tanh(odds / 2) ** 2 + 1e-6, (seed + len(odds)) % 2**31)
-    if beliefs and beliefs.are_reliable:
-        model.arrays |= {"answered": beliefs.keys, "beliefs": beliefs.odds}
-    views = model.views(core.check_features, keys_of(core.check_features))
-    usual = np.quantile(views.doubts, [1 - USUAL_DRIFT]) if len(views.doubts) else np.zeros(1)
-    model.arrays |= {"check_odds": views.odds, "usual": usual}
+    features, logits, weights = coreset.features, coreset.logits, np.ones(len(coreset.logits))
+    if posteriors:
+        unanswered = ~np.isin(coreset.keys, posteriors.keys)
+        features = np.concatenate([features[unanswered], posteriors.features])
+        logits = np.r_[logits[unanswered], posteriors.logits]
+        of_answers = _ANSWER_WEIGHT * posteriors.copies ** (_COPIES_POWER * posteriors.are_reliable)
+        weights = np.r_[weights[unanswered], of_answers]
+    weights = weights * np.tanh(logits / 2) ** 2 + 1e-6
+    model = Committee.fit(features, logits > 0, weights, (seed + len(logits)) % 2**31)
+    if posteriors and posteriors.are_reliable:
+        model.arrays |= {"answered": posteriors.keys, "beliefs": posteriors.logits}
+    views = model.views(coreset.check_features)
+    usual = np.quantile(views.uncertainty, [1 - USUAL_DRIFT]) if len(views.uncertainty) else np.zeros(1)
+    model.arrays["usual"], model.trusted_logits = usual, views.logits
     return model

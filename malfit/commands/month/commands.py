@@ -12,10 +12,10 @@ def add_steps(steps: Any, positive: Callable[[str], int]) -> None:
     """Add a parser for each step. A step's module is imported only when it runs."""
 
     def step(name: str, home: str, about: str) -> Callable[..., Any]:
-        own: argparse.ArgumentParser = steps.add_parser(name, help=about, description=about)
-        own.set_defaults(command=partial(_run, f"malfit.commands.month.{home}", name))
-        own.add_argument("state", metavar="STATE", type=Path, help="the state folder")
-        return own.add_argument
+        parser: argparse.ArgumentParser = steps.add_parser(name, help=about, description=about)
+        parser.set_defaults(command=partial(_run, f"malfit.commands.month.{home}", name))
+        parser.add_argument("state", metavar="STATE", type=Path, help="the state folder")
+        return parser.add_argument
 
     add = step("start", "start:start", "Make a state folder from a trained detector.")
     add("run", metavar="RUN_DIR", type=Path, help="the folder of a finished run with two classes")
@@ -58,5 +58,5 @@ def _run(home: str, name: str, /, state: Path, **options: Any) -> str:
     step = pkgutil.resolve_name(home)
     if name == "start":
         return str(step(state, **options))
-    with opened(state, writes=name not in ("export", "status", "history") and not options.get("dry_run")) as own:
-        return str(step(own, **options))
+    with opened(state, writes=name not in ("export", "status", "history") and not options.get("dry_run")) as folder:
+        return str(step(folder, **options))

@@ -18,7 +18,7 @@ from datamodules.labels.benign import malice
 from datamodules.labels.classes import as_labels, class_names
 from datamodules.labels.normalising import class_key, finder, id_key
 from datamodules.tables import Table
-from malfit.commands.month.scout_state import WITHDRAWN, Line, Sample, ScoutState
+from malfit.commands.month.folder_state import WITHDRAWN, FolderState, Line, Sample
 from malfit.commands.month.state import Ledger, Round, State
 
 Place = tuple[int, int]  # A batch, and a vector of it.
@@ -34,12 +34,12 @@ def import_answers(state: State, file: Path, id: str | None, label: str | None, 
             raise InputError(f"{file} gives two labels for the id {sample[0]!r}. Keep one.")
     if not given:
         raise InputError(f"{file} has no answers. Fill its column `label` with {' or '.join(state.ledger.classes)}.")
-    known, kinds, changes, started = ScoutState(state), {}, {}, dict[int, int]()
+    scout, kinds, changes, started = FolderState(state), {}, {}, dict[int, int]()
     for sample, (answer, (batch, vector)) in given.items():
         # A sample that returns in another batch starts afresh if its answer was set aside.
         earlier = [
             line
-            for line in known.lines.get(sample, [])
+            for line in scout.lines.get(sample, [])
             if withdraw or ledger.rounds[line.round].status != "set aside" or _is_open(ledger, line, batch)
         ]
         kinds[sample] = _kind(answer, [line.label for line in earlier], withdraw, again)
@@ -57,7 +57,7 @@ def import_answers(state: State, file: Path, id: str | None, label: str | None, 
         return f"{file} changes nothing: {summary}"
     ledger.mark({round for _, round, _ in changes.values()}.intersection(ledger.rounds_that_are("set aside")), "new")
     ledger.rounds += [Round(name, batch) for batch in started]
-    if changes := {sample: own for sample, own in changes.items() if kinds[sample] != "to be checked again"}:
+    if changes := {sample: change for sample, change in changes.items() if kinds[sample] != "to be checked again"}:
         state.write(f"answers/{1 + len(ledger.imports)}", _gathered(state, changes))
         ledger.imports.append(name)
     return state.commit(f"Imported {file}: {summary}")
@@ -93,20 +93,20 @@ def _lines(state: State, table: Table, id: str | None, label: str | None) -> Ite
     for row, (cell, word, batch) in enumerate(zip(ids, words, batches, strict=True), 1):
         if not word:
             continue
-        found: dict[Sample, Place] = {}
+        matches: dict[Sample, Place] = {}
         for number in [batch] if batch in every else every:
-            found |= samples_of(number)(cell)
-        if not found:
+            matches |= samples_of(number)(cell)
+        if not matches:
             raise InputError(
                 f"{table.file}, data row {row}: no scored sample has the id {cell!r}"
                 f"{f' in batch {batch}' * (batch in every)}. Has a spreadsheet changed it? "
                 "A new sample needs `malfit month score` first."
             )
-        if len(found) > 1:
+        if len(matches) > 1:
             raise InputError(
                 f"{table.file}: several samples have the id {cell!r}. Give its number in a column `batch`."
             )
-        yield from ((sample, answers[word], place) for sample, place in found.items())
+        yield from ((sample, answers[word], place) for sample, place in matches.items())
 
 
 def _id_finder(names: pa.Array, cells: list[str]) -> Callable[[str], list[int]]:

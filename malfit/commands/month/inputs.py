@@ -31,11 +31,8 @@ class Inputs:
     @classmethod
     def of(cls, state: State, paths: Sequence[Path], out: Path | None, id: str | None, jobs: int | None) -> "Inputs":
         ids, names, statuses, read, scaled, probabilities = [], [], [], [], [], []
-        if (
-            not id
-            and (usual := state.ledger.id_column)
-            and feature_file_kind(paths[0], True) not in ("", "npz", "jsonl")
-        ):
+        usual = state.ledger.id_column
+        if usual and not id and feature_file_kind(paths[0], True) not in ("", "npz", "jsonl"):
             from datamodules.tables import Table
 
             id = usual if Table(paths[0]).has(usual) else None
@@ -44,15 +41,15 @@ class Inputs:
             names.append(batch.path)
             statuses.append(batch.status)
             read.append(batch.read)
-            scaled += list(state.guide.scaled(batch.features))
+            scaled += list(state.guide.scaled(batch.features, keys=state.version_1_keys))
             if state.is_guided:
                 malware = state.malware_in(state.model)
                 probabilities.append(state.model.predict_proba(batch.features)[:, [1 - malware, malware]])
         if not scaled:
             raise InputError(f"No sample could be read from {', '.join(map(str, paths[:3]))}.")
-        own = np.concatenate(probabilities) if probabilities else None
+        of_model = np.concatenate(probabilities) if probabilities else None
         texts = pa.chunked_array(ids), pa.chunked_array(names), pa.chunked_array(statuses)
-        return cls(*texts, np.concatenate(read), np.concatenate(scaled), own)
+        return cls(*texts, np.concatenate(read), np.concatenate(scaled), of_model)
 
     @property
     def unread(self) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from datamodules.errors import InputError
-from lightning_modules.drift.scout.committee import Committee, vectors_of
+from lightning_modules.drift.scout.committee import vectors_of
 from malfit.commands.month.inputs import Inputs, or_else
 from malfit.commands.month.state import State
 
@@ -16,11 +16,8 @@ def protect(state: State, paths: Sequence[Path], remove: bool, id: str | None, j
     """Add samples to the set that no update may start to flag, or remove them. Equal vectors count once."""
     inputs = Inputs.of(state, paths, None, id, jobs)
     keys, first, _ = vectors_of(inputs.scaled)
-    probabilities = (
-        Committee(state.guide.arrays).probabilities(inputs.scaled)
-        if inputs.probabilities is None
-        else inputs.probabilities
-    )
+    if (probabilities := inputs.probabilities) is None:
+        probabilities = state.model.result.probabilities(inputs.scaled)
     given = {"keys": keys, "features": inputs.scaled[first], "flagged": probabilities[first, 1] > 0.5}
     given_ids = or_else(inputs.ids, inputs.paths).filter(inputs.read).take(first).combine_chunks()
     old, old_ids = {name: array[:0] for name, array in given.items()}, given_ids[:0]
@@ -37,9 +34,6 @@ def protect(state: State, paths: Sequence[Path], remove: bool, id: str | None, j
         state.protected_file, arrays | {"ids": pa.chunked_array([old_ids.filter(kept), given_ids.filter(added)])}
     )
     flagged = given["flagged"][added].sum()
-    return state.commit(
-        f"{f'Removed {(~kept).sum()}' if remove else f'Added {added.sum()}'} protected samples, which makes "
-        f"{len(arrays['keys'])}.{inputs.unread}"
-        + f" Model {state.ledger.current} flags {flagged} of the new ones already."
-        * bool(flagged)
-    )
+    change = f"Removed {(~kept).sum()}" if remove else f"Added {added.sum()}"
+    already = f" Model {state.ledger.current} flags {flagged} of the new ones already." * bool(flagged)
+    return state.commit(f"{change} protected samples, which makes {len(arrays['keys'])}.{inputs.unread}{already}")

@@ -12,12 +12,10 @@ from datamodules.features.inputs import as_text
 from datamodules.io.csv_files import as_array, as_cells, write_csv
 from datamodules.io.outputs import check_output, output
 from datamodules.quality.duplicates import distinct_texts
-from lightning_modules.drift.scout.alarms import thresholds
-from lightning_modules.drift.scout.committee import as_probabilities
-from lightning_modules.drift.scout.queries import Review
+from lightning_modules.drift.scout.state import stored
 from malfit.commands.batches import with_numbers
+from malfit.commands.month.folder_state import FolderState
 from malfit.commands.month.inputs import Inputs, or_else
-from malfit.commands.month.scout_state import ScoutState
 from malfit.commands.month.state import Scoring, State
 from malfit.commands.predict import spread
 
@@ -28,32 +26,28 @@ def score(
     """Record the batch, unless it is recorded already, and write the verdicts of the model in use."""
     if out:
         check_output(out, "verdicts", paths)
-    ledger, inputs, known = state.ledger, Inputs.of(state, paths, out, id, jobs), ScoutState(state)
-    review = Review.of(known.committee, inputs.scaled)
-    limits = thresholds(known.past, known.beliefs, known.committee, known.start.core)
-    own, keys = as_probabilities(review.odds[review.vector]), review.keys[review.vector]
-    probabilities = own if inputs.probabilities is None else inputs.probabilities
+    ledger, inputs, scout = state.ledger, Inputs.of(state, paths, out, id, jobs), FolderState(state)
+    review, limits = scout.score(inputs.scaled)
+    of_scout, keys = review.probabilities(), review.keys[review.vector]
+    probabilities = of_scout if inputs.probabilities is None else inputs.probabilities
 
     digest = xxh3_128(keys.tobytes() + "\0".join(inputs.ids.to_pylist()).encode()).hexdigest()
     number = 1 + [*(batch.digest for batch in ledger.batches), digest].index(digest)
     ids = or_else(inputs.ids, with_numbers(f"batch{number}-row", 0, len(inputs.ids)))
     read_ids = ids.filter(inputs.read)
     _check_ids(read_ids, keys)
-    arrays = {key: getattr(review, key) for key in ("vector", "keys", "features", "copies", "odds", "priors", "doubts")}
+    arrays = stored(review)
     if state.is_guided:
         arrays["flagged"] = np.bincount(review.vector, probabilities[:, 1] > 0.5) > 0
-    for row, label in known.labels_among(read_ids, keys).items():  # An analyst's word settles the sample.
-        own[row] = probabilities[row] = 1 - label, label
+    for row, label in scout.labels_among(read_ids, keys).items():  # An analyst's word settles the sample.
+        of_scout[row] = probabilities[row] = 1 - label, label
     flagged = probabilities[:, 1] > 0.5
     if out:
-        found = {
-            "verdict": as_cells(ledger.classes).take(flagged.view(np.int8)),
-            "confidence": probabilities.max(1).astype(float).round(6),
-        }
-        found |= {
-            f"alarm_at_{rate}": ((own[:, 1] > limit) | (own[:, 1] == 1)).astype(int) for rate, limit in limits.items()
-        }
-        columns = {key: spread(column, inputs.read) for key, column in found.items()}
+        verdicts, malware = as_cells(ledger.classes).take(flagged.view(np.int8)), of_scout[:, 1]
+        results = {"verdict": verdicts, "confidence": probabilities.max(1).astype(float).round(6)}
+        for rate, limit in limits.items():
+            results[f"alarm_at_{rate}"] = ((malware > limit) | (malware == 1)).astype(int)
+        columns = {key: spread(column, inputs.read) for key, column in results.items()}
         with output(out, "verdicts", paths) as draft:
             write_csv(draft, {"id": ids, "path": inputs.paths} | columns | {"status": inputs.statuses})
     result = f"model {ledger.current} flags {flagged.sum()} of {len(keys)} samples. Drift is {review.drift:.1%}."

@@ -15,9 +15,10 @@ from datamodules.files import DRAFT, atomic, flush
 from datamodules.labels.benign import announce, benign_class
 from datamodules.splits.rows import Splits
 from datamodules.transforms.scaling import Scaler
-from lightning_modules.drift.scout.answers import Answers
 from lightning_modules.drift.scout.coreset import MOST_CHECKED, choose_coreset
-from lightning_modules.drift.scout.updates import first_memory, fit_committee
+from lightning_modules.drift.scout.state import RunState
+from lightning_modules.drift.scout.updates import fit_committee
+from lightning_modules.saved.fit_result import Arrays, FitResult
 from lightning_modules.saved.model import Model
 from lightning_modules.saved.month_checkpoint import MonthState
 from lightning_modules.saved.store import load_model
@@ -50,13 +51,13 @@ def start(state: Path, run: Path, benign: str | None, data: Path | None) -> str:
         if any((state / name).exists() for name in ("state.json", "batches", "answers")):
             raise InputError(f"{state} is a state folder already. Name a new one.")
         classes = sorted(names, key=lambda name: name != benign)
-        own = State(state, Ledger(FORMAT_VERSION, settings["seed"], classes, months, guided, id_column))
-        with atomic(own.model_folder(0)) as draft:
+        new = State(state, Ledger(FORMAT_VERSION, settings["seed"], classes, months, guided, id_column))
+        with atomic(new.model_folder(0)) as draft:
             shutil.copytree(run / "model", draft, ignore=shutil.ignore_patterns(f"{DRAFT}*"))
-        flush(own.model_folder(0))
+        flush(new.model_folder(0))
         queried = saved.arrays.get("bought", {})
-        own.write("start", _learnt(own, model, splits, queried) if splits else saved.arrays["memory"] | queried)
-        return own.commit(f"Started from {run} as model 0. {announce(model.classes, benign)}")
+        new.write("start", _learnt(new, model, splits, queried) if splits else saved.arrays["memory"] | queried)
+        return new.commit(f"Started from {run} as model 0. {announce(model.classes, benign)}")
 
 
 def _settings(run: Path) -> dict[str, Any]:
@@ -109,21 +110,22 @@ def _working_dir(run: Path, config: dict[str, Any], paths: list[str]) -> Path:
     return max(folders, key=lambda folder: sum((folder / Path(path).expanduser()).exists() for path in paths))
 
 
-def _learnt(state: State, model: Model, splits: Splits, queried: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+def _learnt(state: State, model: Model, splits: Splits, queried: Arrays) -> Arrays:
     """Write the guide, and return what a run of `scout` would remember."""
     rng, seed = np.random.default_rng(state.ledger.seed), state.ledger.seed
     malware, scaler = state.malware_in(model), Scaler.fit(splits.train.features, keep_constant=True)
-    core, _ = choose_coreset(
+    coreset, _ = choose_coreset(
         scaler(splits.train.features), (splits.train.labels == malware).astype(int), rng, splits.trusted
     )
-    first_odds = None
+    first_logits = None
     if not splits.months:  # Its test rows are the only ones on which the run's model can be compared fairly.
         test = splits.test.select(rng.permutation(np.flatnonzero(splits.test.labels < 2))[:MOST_CHECKED])
-        core = replace(core, check_features=scaler(test.features), check_labels=(test.labels == malware).astype(int))
-        first_odds = model.predict_proba(test.features)[:, malware] - 0.5
-    features, labels = queried.get("features", core.features[:0]), queried.get("labels", np.empty(0, int))
-    answers = Answers(features, labels, np.zeros(len(labels)), np.ones(len(labels), int))
-    guide = fit_committee(core, answers.beliefs(), seed)
-    state.keep("guide", guide.arrays, replace(model, scaler=scaler, classes=model.classes[[1 - malware, malware]]))
-    odds = guide.arrays["check_odds"] if first_odds is None else first_odds
-    return first_memory(core, seed) | vars(answers) | {"first_odds": odds}
+        is_malware = (test.labels == malware).astype(int)
+        coreset = replace(coreset, check_features=scaler(test.features), check_labels=is_malware)
+        first_logits = model.predict_proba(test.features)[:, malware] - 0.5
+    features, labels = queried.get("features", coreset.features[:0]), queried.get("labels", np.empty(0, int))
+    first = RunState.first(seed, coreset, features, labels)
+    guide, classes = fit_committee(coreset, first.posteriors, seed), model.classes[[1 - malware, malware]]
+    state.keep("guide", Model(classes, model.features, scaler, FitResult("committee", {}, guide.arrays, np.empty(0))))
+    logits = coreset.logits_under(guide) if first_logits is None else first_logits
+    return first.memory() | vars(first.answers) | {"first_odds": logits}

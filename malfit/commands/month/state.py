@@ -21,7 +21,7 @@ from filelock import FileLock, Timeout
 from datamodules.errors import InputError, check_format
 from datamodules.files import atomic, flush, remove_drafts
 from datamodules.io.archives import read_arrays
-from lightning_modules.saved.fit_result import FitResult
+from lightning_modules.saved import upgrade
 from lightning_modules.saved.model import Model
 from lightning_modules.saved.store import load_model, save_model
 
@@ -51,13 +51,10 @@ class Version:
 
 @dataclass
 class Round:
-    """Answers that pass or fail together: one file's on one batch, with the corrections made before they pass.
-
-    Format 1 did not record the batch.
-    """
+    """Answers that pass or fail together: one file's on one batch, with the corrections made before they pass."""
 
     file: str
-    batch: int | None
+    batch: int | None  # If it is known.
     status: Status = "new"
 
 
@@ -108,7 +105,7 @@ class Ledger:
         return self.current if (best := self.models[self.current].best) is None else best
 
     def rounds_that_are(self, *statuses: Status) -> list[int]:
-        return [number for number, own in enumerate(self.rounds) if own.status in statuses]
+        return [number for number, round in enumerate(self.rounds) if round.status in statuses]
 
     def mark(self, rounds: Iterable[int], status: Status) -> None:
         for number in rounds:
@@ -145,10 +142,17 @@ class State:
         """The number of that class."""
         return int(model.classes.astype(str).tolist().index(self.ledger.classes[1]))
 
-    def keep(self, name: int | str, committee: dict[str, np.ndarray], like: Model) -> None:
-        """Write a committee as a model with the scaling, classes and features of `like`."""
-        result = FitResult("committee", {}, committee, np.empty(0), {})
-        save_model(self.model_folder(name), result, like.scaler, like.classes, like.features)
+    @cached_property
+    def version_1_keys(self) -> np.ndarray | None:
+        """Those of all stored vectors, where `upgrade.recall` needs them."""
+        if upgrade.VERSION_1_KEYS not in self.guide.result.spec:
+            return None
+        files = [f"batches/{1 + number}" for number in range(len(self.ledger.batches))]
+        files += [self.protected_file] if self.ledger.protected else []
+        return upgrade.stored_keys(self.read("start"), *(self.read(file, "keys")["keys"] for file in files))
+
+    def keep(self, name: int | str, model: Model) -> None:
+        save_model(self.model_folder(name), model.result, model.scaler, model.classes, model.features)
         flush(self.model_folder(name))
 
     def read(self, name: str, *keys: str, optional: Sequence[str] = ()) -> dict[str, np.ndarray]:
@@ -170,8 +174,8 @@ class State:
 
         with self._reading(name) as file:
             stored = read_arrays(file, [f"{key}/offsets", f"{key}/utf8"], [key])
-            if key in stored:  # Format 1 padded every cell to the longest.
-                return pa.array(stored[key].tolist(), pa.large_string())
+            if (text := upgrade.padded_text(stored, key)) is not None:
+                return text
             offsets, utf8 = stored.values()
             text = pa.LargeStringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(utf8))
             text.validate(full=True)
@@ -187,8 +191,8 @@ class State:
     def write(self, name: str, columns: Mapping[str, Any]) -> None:
         """NumPy's arrays and Arrow's text. Floats are not compressed: that would take longer than scoring them."""
         arrays: dict[str, Any] = {}
-        for key, own in columns.items():
-            arrays |= {key: own} if isinstance(own, np.ndarray) else _packed(key, own)
+        for key, column in columns.items():
+            arrays |= {key: column} if isinstance(column, np.ndarray) else _packed(key, column)
         has_floats = any(array.ndim == 2 and array.dtype.kind == "f" for array in arrays.values())
         with atomic(file := self.folder / f"{name}.npz") as draft:
             (np.savez if has_floats else np.savez_compressed)(draft, allow_pickle=False, **arrays)
@@ -222,8 +226,8 @@ def locked(folder: Path, writes: bool = True) -> Iterator[None]:
         except OSError as error:
             if writes:
                 raise InputError(f"This step changes {folder}, which cannot be written: {error.strerror}.") from error
-        for own in [folder, *filter(Path.is_dir, folder.iterdir())] if writes else []:
-            remove_drafts(own)
+        for part in [folder, *filter(Path.is_dir, folder.iterdir())] if writes else []:
+            remove_drafts(part)
         yield
 
 
@@ -235,14 +239,7 @@ def opened(folder: Path, writes: bool = True) -> Iterator[State]:
     with locked(folder, writes):
         try:
             check_format((content := json.loads(file.read_bytes()))["format_version"], FORMAT_VERSION)
-            ledger = msgspec.convert(content, Ledger)
+            ledger = msgspec.convert(upgrade.ledger(content), Ledger)
         except (ValueError, LookupError, TypeError, msgspec.ValidationError) as error:
             raise InputError(f"{file} cannot be opened: {error}") from error
-        yield State(folder, _upgraded(ledger) if ledger.format_version == 1 else ledger)
-
-
-def _upgraded(ledger: Ledger) -> Ledger:
-    """From format 1. Each import is a round, and those that no promoted model has learnt from are yet to be checked."""
-    learnt = max(version.imports for version in ledger.models if not version.objection)
-    rounds = [Round(file, None, "accepted" if number < learnt else "new") for number, file in enumerate(ledger.imports)]
-    return replace(ledger, format_version=FORMAT_VERSION, rounds=rounds)
+        yield State(folder, ledger)

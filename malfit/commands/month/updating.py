@@ -1,42 +1,30 @@
 """Changing the model in use."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
 from datamodules.errors import InputError
-from lightning_modules.drift.scout.check import Check
-from lightning_modules.drift.scout.committee import Committee, keys_of
-from lightning_modules.drift.scout.updates import fit_committee
+from lightning_modules.drift.scout.committee import Committee
+from lightning_modules.drift.scout.state import Candidate
 from lightning_modules.saved.store import load_model
-from malfit.commands.month.scout_state import ScoutState
+from malfit.commands.month.folder_state import FolderState
 from malfit.commands.month.state import State, Version
 
 _MOST_COMPARED, _MOST_CELLS = 4096, 2**23  # Of a batch's vectors, so that a huge one does not slow an update.
 _ADVICE = "Correct them and update again, or if they are right, run `malfit month approve`."
 
 
-@dataclass(frozen=True)
-class _Candidate:
-    """A new committee. `changes` says what it would do to the last batch."""
-
-    model: Committee
-    objection: str
-    is_best: bool
-    changes: str
-
-    @classmethod
-    def fit(cls, known: ScoutState, new: list[int]) -> "_Candidate":
-        """On the accepted answers and these rounds."""
-        state, core = known.state, known.start.core
-        beliefs, recent = known.beliefs_from({*state.ledger.rounds_that_are("accepted"), *new}), core.features[:0]
-        if state.ledger.batches:
-            most = min(_MOST_COMPARED, _MOST_CELLS // recent.shape[1])
-            recent = state.read_first(f"batches/{len(state.ledger.batches)}", "features", most)
-        model = fit_committee(core, beliefs, state.ledger.seed)
-        check = Check(core, known.committee, known.best, beliefs, known.answers_of(set(new)), recent)
-        objection = check.objection(model) or _on_protected(known, model)
-        return cls(model, objection, check.is_best(model), _changes(known, model, recent))
+def _candidate(scout: FolderState, new: list[int]) -> tuple[Candidate, str]:
+    """A committee fitted on the accepted answers and these rounds, and what it would change in the last batch."""
+    state, recent = scout.state, scout.coreset.features[:0]
+    if state.ledger.batches:
+        most = min(_MOST_COMPARED, _MOST_CELLS // recent.shape[1])
+        recent = state.read_first(f"batches/{len(state.ledger.batches)}", "features", most)
+    posteriors = scout.posteriors_from({*state.ledger.rounds_that_are("accepted"), *new})
+    candidate = scout.candidate(posteriors, scout.answers_of(set(new)), recent)
+    objection = candidate.objection or _on_protected(scout, candidate.model)
+    return replace(candidate, objection=objection), _changes(scout, candidate.model, recent)
 
 
 def update(state: State, dry_run: bool) -> str:
@@ -47,21 +35,21 @@ def update(state: State, dry_run: bool) -> str:
             hint = f" `rollback --to {number - 1}` returns to that one." * (ledger.current != number - 1)
             return f"No answer has been imported since model {number - 1} was made. Model {ledger.current} stays.{hint}"
         ledger.mark(last.aside, "new")  # A rollback or other protected samples may change the outcome.
-    known = ScoutState(state)
-    answered = {line.round for own in known.lines.values() for line in own}
+    scout = FolderState(state)
+    answered = {line.round for history in scout.lines.values() for line in history}
     ledger.mark(set(ledger.rounds_that_are("new")) - answered, "accepted")  # They are wholly withdrawn.
-    new, reason = ledger.rounds_that_are("new"), next(iter(known.contradicted.values()), "")
-    credible = [own for own in new if own not in known.contradicted]
-    candidate = _Candidate.fit(known, credible or new)
+    new, reason = ledger.rounds_that_are("new"), next(iter(scout.contradicted.values()), "")
+    credible = [round for round in new if round not in scout.contradicted]
+    candidate, changes = _candidate(scout, credible or new)
     objection = candidate.objection if credible else reason or candidate.objection
-    aside = new if objection else list(known.contradicted)
-    files = ", ".join(dict.fromkeys(ledger.rounds[own].file for own in aside))
+    aside = new if objection else list(scout.contradicted)
+    files = ", ".join(dict.fromkeys(ledger.rounds[round].file for round in aside))
     are = "would be" if dry_run else "are"
-    left_out = f" {len(known.answers_of(set(aside)).labels)} answers from {files} {are} set aside" * bool(aside)
+    left_out = f" {len(scout.answers_of(set(aside)).labels)} answers from {files} {are} set aside" * bool(aside)
     if objection:
         message = (
             f"Model {number} {'would not be' if dry_run else 'is not'} promoted: {objection}. "
-            f"It would change {candidate.changes}. Model {ledger.current} stays.{left_out and left_out + '.'}"
+            f"It would change {changes}. Model {ledger.current} stays.{left_out and left_out + '.'}"
         )
         if dry_run:
             raise InputError(message)
@@ -70,10 +58,10 @@ def update(state: State, dry_run: bool) -> str:
         raise InputError(f"{state.commit(message)} {_ADVICE if aside else '`malfit month approve` uses it anyway.'}")
     left_out = left_out and f"{left_out}: {reason}."
     if dry_run:
-        return f"Model {number} would pass the check, and change {candidate.changes}.{left_out}"
+        return f"Model {number} would pass the check, and change {changes}.{left_out}"
     ledger.mark(aside, "set aside")
     _promote(state, candidate, credible, aside, None if candidate.is_best else ledger.best)
-    message = f"Model {number} has passed the check, and is in use. It changes {candidate.changes}.{left_out}"
+    message = f"Model {number} has passed the check, and is in use. It changes {changes}.{left_out}"
     return state.commit(message) + f" {_ADVICE}" * bool(aside)
 
 
@@ -84,11 +72,11 @@ def approve(state: State) -> str:
         raise InputError("Answers have been imported since the last update. Run `malfit month update` first.")
     if not (last.objection or last.aside):
         raise InputError("The last update refused nothing, so there is nothing to approve.")
-    candidate = _Candidate.fit(ScoutState(state), last.aside)
+    candidate, changes = _candidate(FolderState(state), last.aside)
     _promote(state, candidate, last.aside, [], None)
     return state.commit(
         f"Model {ledger.current} is approved and in use, although {last.objection or 'some answers were set aside'}. "
-        f"It changes {candidate.changes}. Later updates are judged against it."
+        f"It changes {changes}. Later updates are judged against it."
     )
 
 
@@ -111,40 +99,41 @@ def _has_news(state: State) -> bool:
     return state.ledger.models[-1].imports < len(state.ledger.imports) or bool(state.ledger.rounds_that_are("new"))
 
 
-def _promote(state: State, candidate: _Candidate, accepted: list[int], aside: list[int], best: int | None) -> None:
+def _promote(state: State, candidate: Candidate, accepted: list[int], aside: list[int], best: int | None) -> None:
     ledger = state.ledger
-    state.keep(number := len(ledger.models), candidate.model.arrays, state.guide)
+    result = replace(state.guide.result, arrays=candidate.model.arrays, adapted=False)
+    state.keep(number := len(ledger.models), replace(state.guide, result=result))
     ledger.models.append(Version(len(ledger.imports), ledger.current, "", aside, best))
     ledger.mark(accepted, "accepted")
     ledger.current = number
 
 
 def _flagged(model: Committee, features: np.ndarray) -> np.ndarray:
-    return model.views(features, keys_of(features)).odds > 0
+    return model.views(features).logits > 0
 
 
-def _on_protected(known: ScoutState, candidate: Committee) -> str:
+def _on_protected(scout: FolderState, candidate: Committee) -> str:
     """A sample that the model in use flags already is no reason to keep that model."""
-    if not (state := known.state).ledger.protected:
+    if not (state := scout.state).ledger.protected:
         return ""
     stored = state.read(state.protected_file, "features", "flagged")
     rows = np.flatnonzero(_flagged(candidate, stored["features"]))
-    rows = rows[~(stored["flagged"][rows] if state.is_guided else _flagged(known.committee, stored["features"][rows]))]
+    rows = rows[~(stored["flagged"][rows] if state.is_guided else _flagged(scout.committee, stored["features"][rows]))]
     names = ", ".join(state.read_text(state.protected_file, "ids").take(rows[:5]).to_pylist())
     return f"it flags {len(rows)} of the protected samples ({names}{', ...' * (len(rows) > 5)})" * bool(len(rows))
 
 
-def _changes(known: ScoutState, candidate: Committee, recent: np.ndarray) -> str:
+def _changes(scout: FolderState, candidate: Committee, recent: np.ndarray) -> str:
     """`recent` are the last batch's first vectors. They are in the order of their hashes, so a random sample."""
-    ledger, count = known.state.ledger, len(recent)
+    ledger, count = scout.state.ledger, len(recent)
     if not ledger.batches:
         return "no scored verdict"
     batch = ledger.batches[-1]
-    stored = known.state.read(f"batches/{len(ledger.batches)}", "copies", "odds", optional=["flagged"])
+    stored = scout.state.read(f"batches/{len(ledger.batches)}", "copies", "odds", optional=["flagged"])
     if batch.model == ledger.current:
         old = stored["flagged"][:count] if "flagged" in stored else stored["odds"][:count] > 0
     else:
-        old = _flagged(known.committee, recent)
+        old = _flagged(scout.committee, recent)
     new, copies = _flagged(candidate, recent), stored["copies"][:count] * len(stored["copies"]) / count
     raised, cleared = round(copies[new & ~old].sum()), round(copies[old & ~new].sum())
     return (

@@ -3,18 +3,19 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
+from itertools import chain, count
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from datamodules.oracle import Labelled
 from lightning_modules.drift.scout.alarms import Scored, recent
 from lightning_modules.drift.scout.answers import Answers, LabelPosteriors
 from lightning_modules.drift.scout.check import contradictions
 from lightning_modules.drift.scout.committee import Committee
-from lightning_modules.drift.scout.method import Memory
+from lightning_modules.drift.scout.coreset import Coreset
+from lightning_modules.drift.scout.state import RunState, ScoutState, restored
+from lightning_modules.saved import upgrade
 from lightning_modules.saved.store import load_model
 from malfit.commands.month.state import State
 
@@ -31,59 +32,62 @@ class Line(NamedTuple):
 
 
 @dataclass
-class ScoutState:
+class FolderState(ScoutState):
     """Each part is read when it is first needed. The starting run's months are the rounds below 0."""
 
     state: State
 
+    def __post_init__(self) -> None:
+        self.seed = self.state.ledger.seed
+
     @cached_property
-    def committee(self) -> Committee:
+    def coreset(self) -> Coreset:  # type: ignore[override]
+        return self.start.coreset
+
+    @cached_property
+    def committee(self) -> Committee:  # type: ignore[override]
         """The one in use, or its guide."""
         return self._committee(self.state.ledger.current, self.state.guide.arrays)
 
     @cached_property
-    def best(self) -> Committee:
-        """The model that updates are judged against."""
+    def best(self) -> Committee:  # type: ignore[override]
         ledger = self.state.ledger
-        if not (number := ledger.best) and self.start.best:
-            return self.start.best
+        if not (number := ledger.best) and self.start.earlier_best:
+            return self.start.earlier_best
         if number == ledger.current:
             return self.committee
         folder = self.state.model_folder("guide" if ledger.guided and not number else number)
         return self._committee(number, load_model(folder).arrays)
 
     @cached_property
-    def start(self) -> Memory:
-        arrays = self.state.read("start")
-        return Memory.of(arrays, Labelled(arrays["features"], arrays["labels"], arrays["labels"]))
+    def start(self) -> RunState:
+        return RunState.of(self.state.read("start"))
 
     @cached_property
-    def past(self) -> list[Scored]:
-        """The `recent` months."""
+    def past(self) -> list[Scored]:  # type: ignore[override]
         numbers = range(len(self.state.ledger.batches), 0, -1)
         return recent(chain((scored(self.state, number) for number in numbers), self.start.past))
 
     @cached_property
     def lines(self) -> dict[Sample, list[Line]]:
         """Each answered sample's labels: those that were corrected, and last the present one."""
-        found: dict[Sample, list[Line]] = {}
-        place = 0
+        lines: dict[Sample, list[Line]] = {}
+        places = count()
         for number in range(len(self.state.ledger.imports)):
-            own = self.state.read(name := f"answers/{1 + number}", "keys", "labels", optional=["rounds"])
-            rounds = own.get("rounds", np.full(len(own["keys"]), number))  # Format 1 has a round for each import.
-            samples = zip(self.state.read_text(name, "ids").to_pylist(), own["keys"].tolist(), strict=True)
-            for sample, label, round in zip(samples, own["labels"].tolist(), rounds.tolist(), strict=True):
-                before = found.get(sample, [])
-                found[sample] = before[:-1] if label == WITHDRAWN else [*before, Line(label, round, place)]
-                place += 1
-        return {sample: own for sample, own in found.items() if own}
+            answers = self.state.read(name := f"answers/{1 + number}", "keys", "labels", optional=["rounds"])
+            samples = zip(self.state.read_text(name, "ids").to_pylist(), answers["keys"].tolist(), strict=True)
+            imported = map(Line, answers["labels"].tolist(), upgrade.answer_rounds(answers, number).tolist(), places)
+            for sample, line in zip(samples, imported, strict=True):
+                before = lines.get(sample, [])
+                lines[sample] = before[:-1] if line.label == WITHDRAWN else [*before, line]
+        return {sample: history for sample, history in lines.items() if history}
 
     @cached_property
     def contradicted(self) -> dict[int, str]:
         """The new rounds that the next update will set aside for contradicting the model, each with the reason."""
         if not (new := self.state.ledger.rounds_that_are("new")):
             return {}
-        lines = [line for own in self.lines.values() for line in {line.round: line for line in own}.values()]
+        lines = [line for history in self.lines.values() for line in {line.round: line for line in history}.values()]
         shift = self.state.ledger.months_before
         rounds = np.r_[self.start.rounds - shift, np.array([line.round for line in lines], int)]
         aside = [*(number - shift for number in self.start.aside), *self.state.ledger.rounds_that_are("set aside")]
@@ -95,12 +99,12 @@ class ScoutState:
         return set(self.state.ledger.rounds_that_are("accepted", "new")) - set(self.contradicted)
 
     @cached_property
-    def beliefs(self) -> LabelPosteriors:
-        return self.beliefs_from(self.counted)
+    def posteriors(self) -> LabelPosteriors:  # type: ignore[override]
+        return self.posteriors_from(self.counted)
 
-    def beliefs_from(self, rounds: Collection[int]) -> LabelPosteriors:
+    def posteriors_from(self, rounds: Collection[int]) -> LabelPosteriors:
         """Of the starting run's accepted answers and these rounds."""
-        return (self.start.accepted + self.answers_of(rounds)).beliefs()
+        return (self.start.accepted + self.answers_of(rounds)).posteriors()
 
     def answers_of(self, rounds: Collection[int]) -> Answers:
         return self._answers(list(self._latest(rounds).values()))
@@ -113,7 +117,7 @@ class ScoutState:
         return {row: done[sample].label for row, sample in zip(rows.tolist(), samples, strict=True) if sample in done}
 
     def _latest(self, rounds: Collection[int]) -> dict[Sample, Line]:
-        return {sample: line for sample, own in self.lines.items() for line in own if line.round in rounds}
+        return {sample: line for sample, history in self.lines.items() for line in history if line.round in rounds}
 
     def _answers(self, lines: list[Line]) -> Answers:
         return self._imported[np.array([line.place for line in lines], int)]
@@ -122,14 +126,15 @@ class ScoutState:
     def _imported(self) -> Answers:
         first = vars(self.start.answers[:0])
         parts = [self.state.read(f"answers/{1 + n}", *first) for n in range(len(self.state.ledger.imports))]
-        return Answers(**{name: np.concatenate([own[name] for own in [first, *parts]]) for name in first})
+        return Answers(**{name: np.concatenate([part[name] for part in [first, *parts]]) for name in first})
 
     def _committee(self, number: int, arrays: Mapping[str, np.ndarray]) -> Committee:
         """On the trusted rows, another method's model 0 speaks for itself."""
+        committee = Committee(arrays)
         if self.state.ledger.guided and not number:
-            return Committee({**arrays, "check_odds": self.state.read("start", "first_odds")["first_odds"]})
-        return Committee(arrays)
+            committee.trusted_logits = self.state.read("start", "first_odds")["first_odds"]
+        return committee
 
 
 def scored(state: State, batch: int) -> Scored:
-    return Scored(**state.read(f"batches/{batch}", "keys", "copies", "odds"))
+    return restored(Scored, state.read(f"batches/{batch}", "keys", "copies", "odds"))
