@@ -7,11 +7,14 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Literal
 
 from datamodules.errors import InputError
 
 DRAFT, _DRAFT_LOCK = ".partial-", ".malfit-draft"
 DRAFT_NAME = DRAFT + "[a-z0-9_]" * 8  # As `tempfile` makes them.
+Kind = Literal["npz", "records", "table", "folder", "sample"]
+_KINDS: dict[str, Kind] = {"npz": "npz", "jsonl": "records"}
 _FEATURE_FILE = re.compile(r"\.(npz|parquet|pq|jsonl|csv|tsv|xlsx|xlsm|xls)(\.(gz|bz2|xz|zst|zip))?$", re.IGNORECASE)
 _MAYBE_TABLE = re.compile(r"\.(txt|tab|dat|data|zip)(\.(gz|bz2|xz|zst))?$", re.IGNORECASE)
 
@@ -43,17 +46,19 @@ def existing_file(key: str, path: object) -> Path:
     return file
 
 
-def feature_file_kind(path: Path, expects_table: bool = False) -> str:
-    """npz, jsonl or a table's ending; or "" for anything else, and for an executable whatever it is named.
+def kind_of(path: Path, expects_table: bool = False) -> Kind:
+    """How a path that a user names is read. A sample is any other file, and an executable whatever it is named.
 
     An ending that samples have too counts only where the caller `expects_table`.
     """
-    found = _FEATURE_FILE.search(path.name) or (expects_table and _MAYBE_TABLE.search(path.name))
-    if not found or not path.is_file() or not os.access(path, os.R_OK):
-        return ""
+    if path.is_dir():
+        return "folder"
+    ending = _FEATURE_FILE.search(path.name) or (expects_table and _MAYBE_TABLE.search(path.name))
+    if not ending or not path.is_file() or not os.access(path, os.R_OK):
+        return "sample"
     with path.open("rb") as file:
         start = file.read(64)
-    return "" if start[:2] == b"MZ" and b"\0" in start else found[1].lower()
+    return "sample" if start[:2] == b"MZ" and b"\0" in start else _KINDS.get(ending[1].lower(), "table")
 
 
 @contextmanager

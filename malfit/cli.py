@@ -61,7 +61,9 @@ def _parser() -> argparse.ArgumentParser:
     report.add_argument("sweep", metavar="SWEEP_DIR", type=Path, help="a hydra.sweep.dir, or a folder of several")
     extract = command("extract", _extract, "an .npz for vectors, or a .jsonl for EMBER records")
     extract.add_argument("paths", metavar="PATH", type=Path, nargs="+", help="files and folders")
-    extract.add_argument("--features", default="ember_v2", help="ember_v2 (default), ember_v1 or morse_1024")
+    extract.add_argument(
+        "--features", default="ember_v2", help="ember_v2 (default), ember_v1, morse_1024 or MODULE.CLASS"
+    )
     vectorize = command("vectorize", _vectorize, "an .npz, which gets X, y, sha256, months and families")
     vectorize.add_argument("files", metavar="JSONL", type=Path, nargs="+", help="plain, .gz, .bz2, .xz or .zst")
     predict = command("predict", _predict, "a CSV of path, sha256, verdict, confidence and status")
@@ -70,6 +72,8 @@ def _parser() -> argparse.ArgumentParser:
         "paths", metavar="PATH", type=Path, nargs="+", help="executables, folders, .npz, .jsonl or tables"
     )
     predict.add_argument("--key", type=Path, help="the key of a model that was trained on transformed features")
+    predict.add_argument("--features", metavar="MODULE.CLASS", help="your own extractor, if the model has one")
+    predict.add_argument("--backbone", metavar="MODULE.CLASS", help="your own backbone, if the model has one")
     predict.add_argument("--id", metavar="COLUMN", help="a table's column of ids, which become the paths")
     predict.add_argument("--sheet", help=_SHEET)
     about = "answer (unknown) for samples unlike any trained on, and for this share of known ones, such as 0.05"

@@ -1,1 +1,1 @@
-"""From Windows executables and EMBER records to feature vectors."""
+"""From files to feature vectors: an `Extractor` for each file type, and one pipeline that runs any of them."""

@@ -1,44 +1,36 @@
-"""From files to records and vectors. Threads count the bytes, and worker processes parse."""
+"""From files of any type to records and vectors. Threads read and scan, worker processes parse, and a store caches."""
 
 import hashlib
 import os
-from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any, NamedTuple
 
-import msgspec
 import numpy as np
-from msgspec.structs import astuple
 
-from datamodules.errors import check_choice
-from datamodules.features.inputs import Status, Unusable, as_text, is_disarmed, read_sample
-from datamodules.features.parsers import Parsed, Parsers
-from datamodules.features.pe import ember_vector, morse_vector
-from datamodules.features.pe.records import General, Record, Strings, Structure
+from datamodules.features.extractor import Extractor
+from datamodules.features.inputs import Outcome, Status, Unusable, as_text, read_sample
+from datamodules.features.parsers import Parsers
 from datamodules.features.store import Store
 from datamodules.runtime.progress import progress
-from datamodules.runtime.threads import core_count
+from datamodules.runtime.threads import core_count, in_order
 
-if TYPE_CHECKING:
-    from datamodules.features.pe.byte_counts import ByteCounts
-
-MORSE = "morse_1024"
-WIDTHS = ember_vector.WIDTHS | {f"{name}_patched": width for name, width in ember_vector.WIDTHS.items()} | {MORSE: 1024}
 _BATCH, _AHEAD = 256, 8
 _GROUP_FILES, _GROUP_BYTES = 32, 2**22
 
 
-class Content(msgspec.Struct, gc=False):
-    """All that follows from a file's bytes."""
+class Extracted(NamedTuple):
+    """One input. If it has no features, `sha256` is "" and `record` is None."""
 
+    path: str
     status: Status
-    record: Record | None = None
-    grids: list[int] | None = None
+    sha256: str = ""
+    record: Any = None
 
 
 @dataclass(frozen=True)
@@ -56,67 +48,57 @@ class Extraction:
         return np.asarray(self.sha256 != "")
 
     @classmethod
-    def of(
-        cls, batch: Sequence[tuple[str, Content]], features: str, rename: Callable[..., None] | None = None
-    ) -> "Extraction":
-        records = [content.record for _, content in batch if content.record]
-        if rename:
-            rename(records)
-        if features == MORSE and records:
-            vectors = morse_vector.vectorize(records, [content.grids or () for _, content in batch if content.record])
-        else:
-            vectors = ember_vector.vectorize(records, WIDTHS[features], features.endswith("_patched"))
-        return cls(features, vectors, *described(batch))
+    def of(cls, inputs: Iterable[Extracted], extractor: Extractor) -> "Extraction":
+        """The records are vectorised as they arrive, and are not kept."""
+        paths, hashes, statuses = [], [], []
 
-    @classmethod
-    def joining(cls, parts: Iterable["Extraction"], features: str) -> "Extraction":
-        columns = zip(*((p.X, p.path, p.sha256, p.status) for p in [cls.of([], features), *parts]), strict=True)
-        return cls(features, *map(np.concatenate, columns))
+        def records() -> Iterator[Any]:
+            for path, status, sha256, record in inputs:
+                paths.append(as_text(path))
+                hashes.append(sha256)
+                statuses.append(status.value)
+                if sha256:
+                    yield record
+
+        rows = extractor.vectorize(records())
+        return cls(extractor.name, rows, np.array(paths, str), np.array(hashes, "U64"), np.array(statuses, str))
 
 
-def described(batch: Sequence[tuple[str, Content]]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Paths as text, hashes ("" for an input that was not read) and statuses."""
-    return (
-        np.array([as_text(path) for path, _ in batch], str),
-        np.array([content.record.sha256 if content.record else "" for _, content in batch], "U64"),
-        np.array([content.status.value for _, content in batch], str),
-    )
+def extract_all(files: Sequence[str], extractor: Extractor, jobs: int | None, store: Path | None) -> Extraction:
+    """The files' vectors, in order. `store` is a file in which records are looked up, and kept."""
+    with closing(extracted(files, extractor, jobs, store)) as inputs:
+        return Extraction.of(inputs, extractor)
 
 
-def vectors(
-    files: Sequence[str], features: str, jobs: int | None, store: Path | None, rename: Callable[..., None] | None = None
-) -> Iterator[Extraction]:
-    """The files' vectors in order, a batch at a time. `rename` is first done to their records."""
-    check_choice("features", features, WIDTHS)
-    with closing(contents(files, features == MORSE, jobs, store)) as batches:
-        yield from (Extraction.of(batch, features, rename) for batch in batches)
+def vectors(files: Sequence[str], extractor: Extractor, jobs: int | None, store: Path | None) -> Iterator[Extraction]:
+    """As `extract_all`, a batch at a time."""
+    with closing(extracted(files, extractor, jobs, store)) as inputs:
+        yield from (Extraction.of(batch, extractor) for batch in batched(inputs))
 
 
-def contents(
-    files: Sequence[str], grids: bool, jobs: int | None, store: Path | None
-) -> Generator[list[tuple[str, Content]], None, None]:
-    """Batches of the files in order. `store` is a file in which results are looked up, and kept."""
-    jobs = jobs or core_count()
+def batched(items: Iterable[Any]) -> Iterator[Iterator[Any]]:
+    """A few hundred at a time. Each batch must be used up before the next is taken."""
+    rest = iter(items)
+    return (chain([first], islice(rest, _BATCH - 1)) for first in rest)
+
+
+def extracted(
+    files: Sequence[str], extractor: Extractor, jobs: int | None, store: Path | None
+) -> Generator[Extracted, None, None]:
+    """As `extract_all`, each file's record. Closing it ends the workers."""
+    jobs, cache, parsers = jobs or core_count(), None, None
     with ExitStack() as stack:
-        known = stack.enter_context(closing(Store(store))) if store else None
+        if store and extractor.parses:
+            cache = stack.enter_context(closing(Store(store, extractor.cache_key(), extractor.record_type)))
         threads = ThreadPoolExecutor(2 * jobs - 1)  # Some wait for a worker. One core is best not shared.
         stack.callback(threads.shutdown, cancel_futures=True)
-        reader = _Reader(stack.enter_context(closing(Parsers(min(jobs, max(1, len(files)))))), known, grids)
+        if extractor.parses:
+            parsers = stack.enter_context(closing(Parsers(extractor, min(jobs, max(1, len(files))))))
         bar = stack.enter_context(progress(len(files), " files"))
-        waiting, running = _groups(files), deque[tuple[list[str], Future[list[Content]]]]()
-        batch: list[tuple[str, Content]] = []
-        while True:
-            running.extend(
-                (own, threads.submit(reader.read, own)) for own in islice(waiting, _AHEAD * jobs - len(running))
-            )
-            if batch and (len(batch) >= _BATCH or not running):
-                yield batch
-                batch = []
-            if not running:
-                return
-            group, future = running.popleft()
-            batch += zip(group, future.result(), strict=True)
+        read = partial(_read, extractor, parsers, cache)
+        for group in in_order(lambda paths: threads.submit(read, paths), _groups(files), _AHEAD * jobs):
             bar.update(len(group))
+            yield from group
 
 
 def _groups(files: Sequence[str]) -> Iterator[list[str]]:
@@ -132,59 +114,35 @@ def _groups(files: Sequence[str]) -> Iterator[list[str]]:
     yield from filter(None, [group])
 
 
-@dataclass(frozen=True)
-class _Reader:
-    parsers: Parsers
-    store: Store | None
-    grids: bool
+def _read(extractor: Extractor, parsers: Parsers | None, cache: Store | None, paths: list[str]) -> list[Extracted]:
+    contents, stamps, scans, outcomes = {}, {}, {}, dict[str, Outcome[Any]]()
+    for path in paths:
+        try:
+            contents[path], stamps[path] = read_sample(path)
+        except Unusable as reason:
+            outcomes[path] = Outcome(reason.args[0])
+    hashes = {path: hashlib.sha256(content).hexdigest() for path, content in contents.items()}
+    screened = {path: extractor.screen(content) for path, content in contents.items()}
+    outcomes |= cache.get(hashes) if cache else {}
+    new = [path for path in contents if path not in outcomes]
+    to_parse = {path: stamps[path] for path in new if screened[path] in (Status.OK, Status.DISARMED)}
+    wait_for_parsed = parsers.start(to_parse) if parsers and to_parse else dict
+    for path in new:
+        try:
+            scans[path] = extractor.scan(contents[path])
+        except Unusable as reason:
+            outcomes[path] = Outcome(reason.args[0])
+    parsed = wait_for_parsed()
+    for path, scanned in scans.items():
+        outcome = outcomes[path] = parsed.get(path) or Outcome(screened[path])
+        if outcome.status != Status.CHANGED:
+            outcome.record = extractor.combine(hashes[path], scanned, outcome.record)
+        if cache and outcome.status in (Status.OK, extractor.wrong_type):  # The others may depend on the load.
+            cache.put(hashes[path], outcome)
 
-    def read(self, paths: Sequence[str]) -> list[Content]:
-        found, new = {}, {}
-        for path in paths:
-            try:
-                data, stamp = read_sample(path)
-                new[path] = data, hashlib.sha256(data).hexdigest(), stamp
-            except Unusable as reason:
-                found[path] = Content(reason.args[0])
-        disarmed = [path for path, (data, _, _) in new.items() if is_disarmed(data)]
-        stored = self._stored([sha256 for _, sha256, _ in new.values()])
-        found |= {path: stored[new.pop(path)[1]] for path in list(new) if new[path][1] in stored}
-        samples = [(path, stamp) for path, (data, _, stamp) in new.items() if data[:2] == b"MZ"]
-        parsing = samples and self.parsers.start(samples)
-        counted = {path: self._count(data) for path, (data, _, _) in new.items()}
-        parsed = dict(zip(dict(samples), self.parsers.finish(parsing, samples), strict=True)) if parsing else {}
-        for path, (data, sha256, _) in new.items():
-            result = parsed.get(path, Parsed(Status.NOT_PE if data else Status.EMPTY))
-            found[path] = content = _joined(sha256, result, *counted[path])
-            if self.store and content.status in (Status.OK, Status.NOT_PE):  # The others may depend on the load.
-                self.store.put(sha256, msgspec.msgpack.encode(content))
-        for path in disarmed:  # The store says `ok`, so that every version of malfit can share it.
-            if found[path].status == Status.OK:
-                found[path] = msgspec.structs.replace(found[path], status=Status.DISARMED)
-        return [found[path] for path in paths]
+    def described(path: str) -> Extracted:
+        status, record = outcomes[path].status, outcomes[path].record
+        status = screened[path] if status == Status.OK else status
+        return Extracted(path, status) if record is None else Extracted(path, status, hashes[path], record)
 
-    def _stored(self, hashes: Sequence[str]) -> dict[str, Content]:
-        values = self.store.get(hashes) if self.store else {}
-        stored = {sha256: msgspec.msgpack.decode(value, type=Content) for sha256, value in values.items()}
-        return {sha256: content for sha256, content in stored.items() if content.grids or not self.grids}
-
-    def _count(self, data: bytes) -> tuple["ByteCounts", Strings, list[int] | None]:
-        from datamodules.features.pe import (
-            byte_counts,
-            strings,
-        )  # Late, so that Numba loads while the workers load LIEF.
-
-        content = np.frombuffer(data, np.uint8)
-        counts, edges = byte_counts.ByteCounts(content), strings.find(content)
-        grids = np.ravel([counts.by_relative_entropy(), strings.grid(content, edges)]).tolist() if self.grids else None
-        return counts, strings.statistics(content, edges), grids
-
-
-def _joined(sha256: str, parsed: Parsed, counts: "ByteCounts", strings: Strings, grids: list[int] | None) -> Content:
-    if parsed.status == Status.CHANGED:
-        return Content(parsed.status)
-    structure = parsed.structure or Structure(General(len(counts.content)))
-    for section, entropy in zip(structure.section.sections, counts.entropies(parsed.spans), strict=True):
-        section.entropy = entropy
-    record = Record(sha256, counts.histogram(), counts.by_entropy().ravel().tolist(), strings, *astuple(structure))
-    return Content(parsed.status, record, grids)
+    return list(map(described, paths))

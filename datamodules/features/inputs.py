@@ -5,14 +5,19 @@ import stat
 from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
+from typing import Generic, TypeVar
+
+from msgspec import Struct
 
 from datamodules.errors import InputError
 
 MOST_BYTES = 2**29
+Stamp = tuple[int, ...]  # A file's size, and what changes when it is written to.
+Record = TypeVar("Record")
 
 
 class Status(StrEnum):
-    """What became of an input. The first seven have features: the first two all, the others those of the bytes."""
+    """What became of an input. The first two have all features. The next five may have those of the bytes."""
 
     OK = "ok"
     DISARMED = "disarmed"
@@ -26,15 +31,24 @@ class Status(StrEnum):
     NOT_A_FILE = "not_a_file"
     CHANGED = "changed"
     NOT_AN_IMAGE = "not_an_image"
+    WRONG_TYPE = "wrong_type"
+
+
+class Outcome(Struct, Generic[Record], gc=False, omit_defaults=True):
+    """What a worker sends back, and what the store keeps. `error` is the exception of a `crashed` file."""
+
+    status: Status
+    record: Record | None = None
+    error: str = ""
 
 
 class Unusable(Exception):
-    """An input has no bytes to give. Its argument is the `Status`."""
+    """An input gets no features. Its argument is the `Status`."""
 
 
 def list_inputs(paths: Iterable[str | Path]) -> list[str]:
     """The named files, and all under the named folders in name order. A link to a folder is listed, not entered."""
-    found = []
+    files = []
     for named in map(str, paths):
         if not os.path.lexists(named):
             raise InputError(f"There is no file or folder {as_text(named)}.")
@@ -48,12 +62,12 @@ def list_inputs(paths: Iterable[str | Path]) -> list[str]:
                     continue
             except OSError:
                 pass  # Reading it will give its status.
-            found.append(path)
-    return list(dict.fromkeys(found))
+            files.append(path)
+    return list(dict.fromkeys(files))
 
 
-def read_sample(path: str) -> tuple[bytes, tuple[int, ...]]:
-    """A regular file's content, and its size and state. Pipes and devices are never opened."""
+def read_sample(path: str) -> tuple[bytes, Stamp]:
+    """A regular file's content. Pipes and devices are never opened."""
     try:
         state = Path(path).stat()
         if not stat.S_ISREG(state.st_mode):
@@ -65,13 +79,6 @@ def read_sample(path: str) -> tuple[bytes, tuple[int, ...]]:
     except OSError:
         raise Unusable(Status.UNREADABLE) from None
     return content, (len(content), state.st_mtime_ns, state.st_ino)
-
-
-def is_disarmed(content: bytes) -> bool:
-    """Whether it is an executable whose machine and subsystem are zero, as collections ship malware."""
-    start = int.from_bytes(content[60:64], "little")
-    header = content[start : start + 94]
-    return content[:2] == b"MZ" and header[:6] == b"PE\0\0\0\0" and header[92:] == b"\0\0"
 
 
 def as_text(path: str) -> str:

@@ -1,38 +1,49 @@
-"""Files as rows of raw input."""
+"""Any file's bytes, and an image's pixels, as rows of raw input."""
 
-import hashlib
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+import io
+from collections.abc import Iterable
 
 import numpy as np
 
-from datamodules.features.inputs import Status, Unusable, is_disarmed, read_sample
-from datamodules.raw import raw_matrix
-from datamodules.runtime.threads import core_count
+from datamodules import raw
+from datamodules.features.extractor import Extractor
+from datamodules.features.inputs import Status, Unusable
+from datamodules.features.pe.extractors import is_disarmed
 
-_AT_ONCE = 64
+_FORMATS = ["BMP", "GIF", "JPEG", "PNG", "TIFF", "WEBP"]  # Not EPS, for which Pillow runs a program.
 
 
-def read_raw(
-    files: Sequence[str], width: int, decode: Callable[[bytes], bytes] = bytes
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A row for each file that can be read; and for every file its SHA-256, or else "", and its status."""
-    hashes, statuses = [], []
+class RawBytes(Extractor):
+    """The first `width` bytes."""
 
-    def one(path: str) -> tuple[bytes, str, Status]:
+    name, parses = raw.BYTES, False
+
+    def __init__(self, width: int) -> None:
+        self.width = width
+
+    def screen(self, content: bytes) -> Status:
+        return Status.DISARMED if is_disarmed(content) else Status.OK if content else Status.EMPTY
+
+    def scan(self, content: bytes) -> bytes:
+        return content[: self.width]
+
+    def vectorize(self, records: Iterable[bytes]) -> np.ndarray:
+        return raw.raw_matrix(records, self.width)
+
+
+class Pixels(RawBytes):
+    """An image, stretched to `side` x `side`. `name` is rgb or grey."""
+
+    def __init__(self, name: str, side: int) -> None:
+        self.name, self.side, self.width = name, side, side * side * (3 if name == raw.RGB else 1)
+
+    def scan(self, content: bytes) -> bytes:
+        from PIL import Image, ImageOps
+
         try:
-            content, _ = read_sample(path)
-            status = Status.DISARMED if is_disarmed(content) else Status.OK if content else Status.EMPTY
-            return decode(content)[:width], hashlib.sha256(content).hexdigest(), status
-        except Unusable as reason:
-            return b"", "", reason.args[0]
-
-    def contents(threads: ThreadPoolExecutor) -> Iterator[bytes]:
-        for start in range(0, len(files), _AT_ONCE):
-            for content, sha256, status in threads.map(one, files[start : start + _AT_ONCE]):
-                hashes.append(sha256)
-                statuses.append(status.value)
-                yield from [content] * bool(sha256)
-
-    with ThreadPoolExecutor(core_count()) as threads:
-        return raw_matrix(contents(threads), width), np.array(hashes, "U64"), np.array(statuses, str)
+            with Image.open(io.BytesIO(content), formats=_FORMATS) as image:
+                image.draft(None, (self.side, self.side))
+                upright = ImageOps.exif_transpose(image).convert("RGB" if self.name == raw.RGB else "L")
+                return upright.resize((self.side, self.side)).tobytes()
+        except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+            raise Unusable(Status.NOT_AN_IMAGE) from None

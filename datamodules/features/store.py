@@ -3,38 +3,44 @@
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
+
+from msgspec import msgpack
 
 from datamodules.errors import InputError
-
-_TABLE = "extracted_1"  # Count up whenever extraction gives other values.
+from datamodules.features.inputs import Outcome
 
 
 class Store:
-    """Bytes by SHA-256, in SQLite. Threads share it, and at most a second's work is lost with the process.
+    """Outcomes by SHA-256, in an SQLite table for each `key`. Threads share it.
 
-    It does not wait for the disk: all that it holds can be made again.
+    At most a second's work is lost with the process. It does not wait for the disk: all of it can be made again.
     """
 
-    def __init__(self, file: Path) -> None:
+    def __init__(self, file: Path, key: str, record_type: Any) -> None:
         file.parent.mkdir(parents=True, exist_ok=True)
         file.touch(0o600)
         self._file, self._lock, self._saved_at = file, threading.Lock(), time.monotonic()
+        self._table = '"' + key.replace('"', '""') + '"'
+        self._decode = msgpack.Decoder(Outcome[record_type]).decode
         self._waiting: list[tuple[str, bytes]] = []
         with self._locked():
             self._database = sqlite3.connect(file, timeout=600, check_same_thread=False)
             self._database.executescript("PRAGMA page_size = 16384; PRAGMA synchronous = OFF")
-            self._database.execute(f"CREATE TABLE IF NOT EXISTS {_TABLE} (sha256 TEXT PRIMARY KEY, value BLOB)")
+            self._database.execute(f"CREATE TABLE IF NOT EXISTS {self._table} (sha256 TEXT PRIMARY KEY, value BLOB)")
 
-    def get(self, hashes: Sequence[str]) -> dict[str, bytes]:
-        """Those of a few hashes that it has."""
-        query = f"SELECT sha256, value FROM {_TABLE} WHERE sha256 IN ({','.join('?' * len(hashes))})"
+    def get(self, hashes: Mapping[str, str]) -> dict[str, Outcome[Any]]:
+        """Those that it has of a few files. Both mappings are by path."""
+        query = f"SELECT sha256, value FROM {self._table} WHERE sha256 IN ({','.join('?' * len(hashes))})"
         with self._locked():
-            return dict(self._database.execute(query, hashes))
+            values = dict(self._database.execute(query, list(hashes.values())))
+        return {path: self._decode(values[sha256]) for path, sha256 in hashes.items() if sha256 in values}
 
-    def put(self, sha256: str, value: bytes) -> None:
+    def put(self, sha256: str, outcome: Outcome[Any]) -> None:
+        value = msgpack.encode(outcome)
         with self._locked():
             self._waiting.append((sha256, value))
             if time.monotonic() > self._saved_at + 1:
@@ -47,7 +53,7 @@ class Store:
 
     def _save(self) -> None:
         with self._database:
-            self._database.executemany(f"INSERT OR REPLACE INTO {_TABLE} VALUES (?, ?)", self._waiting)
+            self._database.executemany(f"INSERT OR REPLACE INTO {self._table} VALUES (?, ?)", self._waiting)
         self._waiting, self._saved_at = [], time.monotonic()
 
     @contextmanager

@@ -16,24 +16,29 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """`map(work, items)`. Only a few are done ahead, so memory does not grow with their number."""
-    count, running = min(_thread_count(), _MOST_AHEAD), deque[Future[Result]]()
-    with ThreadPoolExecutor(count) as threads:
-        for item in items:
-            running.append(threads.submit(work, item))
-            if len(running) > count:
-                yield running.popleft().result()
-        while running:
+def in_order(submit: Callable[[Item], Future[Result]], items: Iterable[Item], ahead: int) -> Iterator[Result]:
+    """The result of each item's task. At most `ahead` wait to be taken, so memory does not grow with their number."""
+    running = deque[Future[Result]]()
+    for item in items:
+        running.append(submit(item))
+        if len(running) > ahead:
             yield running.popleft().result()
+    while running:
+        yield running.popleft().result()
+
+
+def in_threads(work: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None) -> Iterator[Result]:
+    """`map(work, items)`. Name the number of `threads` if the results are small: then they may run further ahead."""
+    count = threads or min(_thread_count(), _MOST_AHEAD)
+    with ThreadPoolExecutor(count) as pool:
+        yield from in_order(lambda item: pool.submit(work, item), items, _MOST_AHEAD * count if threads else count)
 
 
 def for_rows(work: Callable[[slice], object], rows: int, width: int = 128) -> None:
     """Call `work` on slices that cover these rows. With `width` cells a row, each fits in a core's cache."""
     step = max(_LEAST_ROWS, min(-(-rows // _thread_count()), _MOST_CELLS // width))
     parts = [slice(start, start + step) for start in range(0, rows, step)]
-    with ThreadPoolExecutor(_thread_count()) as threads:
-        list((threads.map if len(parts) > 1 else map)(work, parts))
+    list(in_threads(work, parts, _thread_count()) if len(parts) > 1 else map(work, parts))
 
 
 def _thread_count() -> int:

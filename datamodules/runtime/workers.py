@@ -2,15 +2,12 @@
 
 import multiprocessing
 import sys
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future
-from itertools import islice
 from typing import Any
 
 from pebble import CONSTS, ProcessExpired, ProcessPool
 
-from datamodules.runtime.threads import core_count
+from datamodules.runtime.threads import core_count, in_order
 
 
 def new_pool(jobs: int, set_up: Callable[[], None] | None = None) -> ProcessPool:
@@ -31,15 +28,10 @@ def close_pool(pool: ProcessPool) -> None:
 
 
 def in_workers(work: Callable[[Any], Any], items: Iterable[Any], jobs: int | None = None) -> Iterator[Any]:
-    """`map(work, items)`. Only a few are under way at once, so memory does not grow with their number."""
-    jobs, waiting = jobs or core_count(), iter(items)
-    pool, running = new_pool(jobs), deque[Future[Any]]()
+    """`map(work, items)`, a few ahead."""
+    pool = new_pool(jobs := jobs or core_count())
     try:
-        while True:
-            running.extend(pool.schedule(work, [item]) for item in islice(waiting, 3 * jobs - len(running)))
-            if not running:
-                return
-            yield running.popleft().result()
+        yield from in_order(lambda item: pool.schedule(work, [item]), items, 3 * jobs - 1)
     except (ProcessExpired, RuntimeError) as error:  # The second is how a broken pool shows.
         raise OSError(f"A worker process was lost, perhaps for lack of memory: {error}") from error
     finally:

@@ -4,11 +4,11 @@ import re
 from pathlib import Path
 
 import numpy as np
-from joblib import Parallel, delayed
 
 from datamodules.errors import InputError
 from datamodules.files import find_file
 from datamodules.io.archives import read_arrays, read_bits
+from datamodules.runtime.threads import core_count, in_threads
 from datamodules.samples import FeatureSpace, Samples
 from datamodules.stored_rows import StoredRows
 
@@ -20,9 +20,9 @@ def read(data_dir: str, name: str, year: int) -> Samples:
     first = find_file(data_dir, [f"gen_{name}_drebin/{year}-01to{year}-12_selected.npz"], _ORIGIN)
     files = {f"{year}-12": first}
     for file in sorted(first.parent.iterdir()):
-        if (found := re.fullmatch(r"((\d{4})-\d\d)_selected\.npz", file.name)) and int(found[2]) > year:
-            files[found[1]] = file
-    bits, widths, families = zip(*Parallel(-1, prefer="threads")(map(delayed(_read_file), files.values())), strict=True)
+        if (match := re.fullmatch(r"((\d{4})-\d\d)_selected\.npz", file.name)) and int(match[2]) > year:
+            files[match[1]] = file
+    bits, widths, families = zip(*in_threads(_read_file, files.values(), core_count()), strict=True)
     for file, width, rows in zip(files.values(), widths, bits, strict=True):
         if len(rows) and width != widths[0]:
             raise InputError(f"{file} has {width} columns, and {first} has {widths[0]}.")

@@ -10,20 +10,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from datamodules import raw
 from datamodules.errors import InputError
-from datamodules.features.extraction import WIDTHS, Extraction, vectors
+from datamodules.features.choosing import Choice, built_in, chosen
+from datamodules.features.extraction import vectors
+from datamodules.features.extractor import Extractor
 from datamodules.features.inputs import Status, as_text, list_inputs
-from datamodules.features.raw_files import read_raw
-from datamodules.files import feature_file_kind
+from datamodules.features.pe.extractors import WIDTHS
+from datamodules.files import Kind, kind_of
 from datamodules.io.csv_files import Column, as_cells
 from datamodules.io.signatures import check_is_data
 from datamodules.samples import FeatureSpace
 from datamodules.stored_rows import Features
 from lightning_modules.saved.model import Model
 from malfit.commands.extract import without_outputs
-
-_RAW_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
@@ -50,51 +49,51 @@ def with_numbers(prefix: str, first: int, count: int) -> pa.Array:
 
 @dataclass(frozen=True)
 class Reader:
-    """`id` is the column that names a table's rows, and `sheet` a workbook's sheet."""
+    """`id` is the column that names a table's rows, `sheet` a workbook's sheet, and `features` a user's extractor."""
 
     model: Model
     jobs: int | None = None
     id: str | None = None
     sheet: str | None = None
+    features: Choice | None = None
 
     def batches(self, paths: Sequence[str | Path], out: Path | None = None) -> Iterator[Batch]:
         """`out` and its drafts are no samples, if they lie among them."""
-        readers = {"npz": self._of_archive, "jsonl": self._of_records}
+        readers = {"npz": self._of_archive, "records": self._of_records, "table": self._of_table}
+        has_names = bool(self.model.features.columns)
 
-        def kind_of(path: Path) -> str:
+        def kind_for_model(path: Path) -> Kind:
             """A table among samples, as from `folder/*`, is a sample to a model that knows no column names."""
-            kind = feature_file_kind(path, expects_table=bool(self.model.features.columns))
-            return kind if kind in readers or self.model.features.columns or len(paths) == 1 else ""
+            kind = kind_of(path, expects_table=has_names)
+            return "sample" if kind == "folder" or (kind == "table" and not has_names and len(paths) > 1) else kind
 
-        for kind, same in groupby(map(Path, paths), kind_of):
-            if kind:
+        for kind, same in groupby(map(Path, paths), kind_for_model):
+            if kind in readers:
                 for file in same:
-                    yield from readers.get(kind, self._of_table)(file)
+                    yield from readers[kind](file)
                 continue
             files = list_inputs(same)
-            for part in self._extracted(without_outputs(files, out) if out else files):
+            files = without_outputs(files, out) if out else files
+            for part in vectors(files, self._extractor(files), self.jobs, None):
                 texts = as_cells(part.path), as_cells(part.sha256), as_cells(part.status)
                 yield Batch(*texts, part.read, True, *self._after_names(part.X))
 
-    def _extracted(self, files: Sequence[str]) -> Iterator[Extraction]:
-        name, width, rename = self.model.features.name, len(self.model.scaler.used), self._renamer()
-        if name in WIDTHS:
-            yield from vectors(files, name, self.jobs, None, rename)
-            return
-        if name not in raw.RAW:
-            if len(files) == 1 and Path(files[0]).is_file():
-                check_is_data(Path(files[0]))
-            raise InputError(
-                f"This model was trained on {name} features, which cannot be made from executables. Give it a file of "
-                "those features. If they are EMBER's, train with data.features=ember_v2."
-            )
-        from datamodules.sources.images import read_pixels
-
-        side = math.isqrt(width // 3 if name == raw.RGB else width)
-        for start in range(0, len(files), _RAW_AT_ONCE):
-            own = files[start : start + _RAW_AT_ONCE]
-            rows, hashes, statuses = read_raw(own, width) if name == raw.BYTES else read_pixels(own, name, side)
-            yield Extraction(name, rows, np.array(list(map(as_text, own))), hashes, statuses)
+    def _extractor(self, files: Sequence[str]) -> Extractor:
+        name = self.model.features.name
+        extractor = built_in(name, len(self.model.scaler.used), self._renamer())
+        if self.features is not None:
+            if (given := chosen("features", self.features)).name != name:
+                raise InputError(f"This model was trained on {name} features, and that extractor makes {given.name}.")
+            return extractor or given
+        if extractor:
+            return extractor
+        if len(files) == 1 and Path(files[0]).is_file():
+            check_is_data(Path(files[0]))
+        raise InputError(
+            f"This model was trained on {name} features, which cannot be made from executables. Give it a file of "
+            "those features, or your own extractor of them with --features MODULE.CLASS. If they are EMBER's, train "
+            "with data.features=ember_v2."
+        )
 
     def _renamer(self) -> Callable[..., None] | None:
         transform = self.model.needed_transform()
@@ -128,10 +127,14 @@ class Reader:
 
     def _check_shared(self, file: Path, space: FeatureSpace) -> None:
         self._check_features(file, space.name, unnamed=False)
-        theirs, own = space.transform or {}, self.model.features.transform or {}
-        if any(theirs[key] != own.get(key) for key in theirs) or space.columns != self.model.features.columns:
-            needed = f"rows transformed with the key {own['key']} and its own settings" if own else "untransformed rows"
-            raise InputError(f"{file} was transformed with the key {theirs.get('key')}, and this model takes {needed}.")
+        given, trained = space.transform or {}, self.model.features.transform or {}
+        if any(given[key] != trained.get(key) for key in given) or space.columns != self.model.features.columns:
+            needed = (
+                f"rows transformed with the key {trained['key']} and its own settings"
+                if trained
+                else "untransformed rows"
+            )
+            raise InputError(f"{file} was transformed with the key {given.get('key')}, and this model takes {needed}.")
 
     def _of_archive(self, file: Path) -> Iterator[Batch]:
         from datamodules.io.archives import read_arrays, read_matrix
@@ -145,7 +148,7 @@ class Reader:
         if "features" in known:
             self._check_features(file, str(known.pop("features")))
         features = read_matrix(file, "X", "X_test", "X_train", is_raw=self.model.scaler.is_raw)
-        texts = {key: own.astype(str).tolist() for key, own in known.items() if own.shape == (len(features),)}
+        texts = {key: array.astype(str).tolist() for key, array in known.items() if array.shape == (len(features),)}
         if "path" in texts:
             texts["path"] = list(map(as_text, texts["path"]))
         yield self._rows(file, features, texts, shared=bool(shared))

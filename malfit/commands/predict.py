@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from datamodules.features.choosing import Choice
 from datamodules.io.csv_files import Column, as_cells, csv_writer
 from datamodules.io.outputs import output
+from datamodules.runtime.importing import imported
 from lightning_modules.saved.model import Model
 from lightning_modules.saved.store import load_model
 from malfit.commands.batches import Batch, Reader
@@ -36,18 +38,20 @@ def predict(
     jobs: int | None = None,
     unknown_rate: float | None = None,
     id: str | None = None,
+    features: Choice | None = None,
 ) -> list[Verdict]:
     """A verdict for each executable, and for each row of a feature file.
 
     See `Model.unknown` for `unknown_rate`. A table's column `id` becomes the verdicts' `path`.
+    `features` is your own `Extractor`, if the model was trained with one.
     """
     model = model if isinstance(model, Model) else load_model(model)
-    names, found = dict(enumerate([*model.classes.tolist(), UNKNOWN])), list[Verdict]()
-    for batch in Reader(model, jobs, id).batches(as_list(paths)):
+    names, verdicts = dict(enumerate([*model.classes.tolist(), UNKNOWN])), list[Verdict]()
+    for batch in Reader(model, jobs, id, features=features).batches(as_list(paths)):
         columns = batch.path, batch.sha256, *_verdicts(model, batch, unknown_rate), batch.status
         path, sha256, places, confidence, status = (column.to_pylist() for column in columns)
-        found += map(Verdict, path, sha256, map(names.get, places), confidence, status)
-    return found
+        verdicts += map(Verdict, path, sha256, map(names.get, places), confidence, status)
+    return verdicts
 
 
 def predict_to(
@@ -56,19 +60,20 @@ def predict_to(
     out: Path,
     key: Path | None = None,
     unknown_rate: float | None = None,
+    backbone: str | None = None,
     **options: Any,
 ) -> Counter[str]:
     """Write the verdicts as CSV, and return the count of each status. `options` are those of `Reader`."""
-    counts, loaded = Counter[str](), load_model(model, key)
+    counts, loaded = Counter[str](), load_model(model, key, backbone and imported("--backbone", backbone))
     names = as_cells([*loaded.classes.tolist(), UNKNOWN])
     with (
         output(out, "verdicts", [*paths, key]) as draft,
-        csv_writer(draft, [own.name for own in fields(Verdict)]) as write,
+        csv_writer(draft, [field.name for field in fields(Verdict)]) as write,
     ):
         for batch in Reader(loaded, **options).batches(paths, out):
             places, confidence = _verdicts(loaded, batch, unknown_rate)
             write([batch.path, batch.sha256, names.take(places), confidence, batch.status])
-            counts.update({own["values"]: own["counts"] for own in batch.status.value_counts().to_pylist()})
+            counts.update({pair["values"]: pair["counts"] for pair in batch.status.value_counts().to_pylist()})
     return counts
 
 

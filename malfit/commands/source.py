@@ -9,7 +9,7 @@ import numpy as np
 
 from datamodules import raw
 from datamodules.errors import InputError
-from datamodules.files import feature_file_kind
+from datamodules.files import kind_of
 from datamodules.io.archives import read_arrays, read_matrix
 from datamodules.io.signatures import check_is_data
 from datamodules.samples import FeatureSpace, Samples
@@ -46,17 +46,17 @@ class Source:
         """`rename` is done to EMBER records. A table is read `like` a shared set, if one is given."""
         if not self.input.exists():
             raise InputError(f"There is no file or folder {self.input}.")
-        path, kind = str(self.input), feature_file_kind(self.input, expects_table=True)
-        if rename and kind != "jsonl" and not self.input.is_dir():
+        path, kind = str(self.input), kind_of(self.input, expects_table=True)
+        if rename and kind not in ("records", "folder"):
             raise InputError("This transform needs the names of imports: give it EMBER records or executables.")
-        if self.input.is_dir():
+        if kind == "folder":
             from datamodules.sources import executables, images
 
             labelling, features = (path, self.labels, self.label, self.id), self.features or "ember_v2"
             if features in (raw.RGB, raw.GREY):
                 return images.read(*labelling, features, self.size or 224)
             return executables.read(*labelling, features, None, self.size or 2_000_000, rename)
-        if kind == "jsonl":
+        if kind == "records":
             from datamodules.features.pe.vectorize import write_vectors
 
             with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
@@ -64,7 +64,7 @@ class Source:
                 return self._of_archive(Path(scratch, "vectors.npz"))
         if kind == "npz":
             return self._of_archive(self.input)
-        if not kind:
+        if kind == "sample":
             check_is_data(self.input)
             raise InputError(f"{path} must be an .npz, a table, EMBER's .jsonl, or a folder of executables or images.")
         options = {key: getattr(self, key) for key in _TABLE_OPTIONS.split()}
@@ -72,10 +72,10 @@ class Source:
         return table.read(path, self.label, usual_labels=True, protocol=protocol, like=like, **options)
 
     def _of_archive(self, file: Path) -> Samples:
-        found = read_arrays(file, [], optional=["y", "y_train", "features", "sharing"])
-        if "sharing" in found:
+        arrays = read_arrays(file, [], optional=["y", "y_train", "features", "sharing"])
+        if "sharing" in arrays:
             raise InputError(f"{file} is a shared set already. Give the data that it was made from.")
-        if "y_train" in found or (found.get("y", np.array(-1)).astype(str) != "-1").any():
+        if "y_train" in arrays or (arrays.get("y", np.array(-1)).astype(str) != "-1").any():
             samples = npz.read(str(file), features=self.features)
             if self.label not in (None, "family") or (self.label and samples.families is None):
                 raise InputError(f"{file} has no labels called {self.label!r}.")
@@ -84,5 +84,5 @@ class Source:
                 if self.label and samples.families is not None
                 else samples
             )
-        features, space = read_matrix(file, "X"), FeatureSpace(str(self.features or found.get("features", "npz")))
+        features, space = read_matrix(file, "X"), FeatureSpace(str(self.features or arrays.get("features", "npz")))
         return Samples(space, features, np.full(len(features), -1), np.arange(len(features)))

@@ -3,7 +3,8 @@
 import numpy as np
 import torch
 
-from datamodules.features.extraction import MORSE, vectors
+from datamodules.features.extraction import extract_all
+from datamodules.features.pe.extractors import MORSE, Morse
 from datamodules.transforms.sharing.keys import Key
 from datamodules.transforms.sharing.transform import Settings, Transform
 from lightning_modules.augment import Marginals
@@ -25,7 +26,7 @@ def main() -> None:
     for flags in np.eye(8, dtype=np.uint8), np.eye(8, dtype=np.float32):
         (committee := Committee.fit(flags, flags[0], np.ones(8), 0)).probabilities(flags)
         similarity.among(committee.cuts(flags))
-    list(vectors([__file__], MORSE, 1, None))
+    extract_all([__file__], Morse(MORSE), 1, None)
     transform = Transform(Settings(), Key.for_study(0), "npz", 2)
     transform(np.ones((2, 2), np.float32))
     transform.blocks(b"four")

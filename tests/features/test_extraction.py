@@ -3,10 +3,13 @@ import json
 import os
 import re
 import signal
+import sqlite3
 import struct
 import time
+from contextlib import closing
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pytest
 from hypothesis import given
@@ -19,7 +22,8 @@ from datamodules.errors import InputError
 from datamodules.features import extraction, parsers
 from datamodules.features.pe import byte_counts
 from datamodules.features.pe import parsing as pe
-from datamodules.features.raw_files import read_raw
+from datamodules.features.pe.extractors import Ember, Morse
+from datamodules.features.raw_files import RawBytes
 from datamodules.sources import executables
 from malfit.commands.extract import extract_to
 
@@ -72,7 +76,7 @@ PIECES = st.sampled_from(
 @given(st.lists(PIECES | st.binary(max_size=30)).map(b"".join))
 def test_byte_counts_equal_their_definitions(content):
     cells = np.frombuffer(content, np.uint8)
-    own, strings, grids = extraction._Reader(None, None, True)._count(content)
+    own, strings, grids = Morse("morse_1024").scan(content)
     histogram, by_entropy = own.histogram(), own.by_entropy().ravel().tolist()
     expected = np.zeros((16, 16), int)
     for start in range(0, max(1, len(cells) - 2047), 1024):
@@ -144,16 +148,23 @@ def test_every_input_gets_a_status_and_names_stay_text(tmp_path):
     assert set(found["status"]) == {"ok", "not_pe", "empty"} and np.isfinite(found["X"]).all()
 
 
-def test_a_disarmed_file_says_so_although_the_cache_says_ok(tmp_path, monkeypatch):
+def test_a_cache_of_malfit_0_2_is_used_and_a_disarmed_file_says_so(tmp_path, monkeypatch):
     halves = [launcher("t32.exe", [(place, "0000")]) for place in (236, 324)]
     files = sorted(map(str, folder_of(tmp_path / "in", [CASES[2], *halves]).iterdir()))
-    with monkeypatch.context() as released:
-        released.setattr(extraction, "is_disarmed", lambda _: False)
-        (before,) = extraction.vectors(files, "ember_v2", 1, tmp_path / "cache")
+    ember, morse = (malfit.extract(files, name) for name in ("ember_v2", "morse_1024"))
+    with closing(sqlite3.connect(tmp_path / "cache")) as database, database:
+        database.execute("CREATE TABLE extracted_1 (sha256 TEXT PRIMARY KEY, value BLOB)")
+        for file, grids in zip(
+            extraction.extracted(files, Ember("ember_v2"), 1, None), [None, None, [1] * 512], strict=True
+        ):
+            value = msgspec.msgpack.encode({"status": "ok", "record": file.record, "grids": grids})
+            database.execute("INSERT INTO extracted_1 VALUES (?, ?)", (file.sha256, value))
+    extraction.extract_all(files, Morse("morse_1024"), 1, tmp_path / "cache")
     monkeypatch.delattr(byte_counts, "ByteCounts")
-    (after,) = extraction.vectors(files, "ember_v2", 1, tmp_path / "cache")
-    assert after.status.tolist() == read_raw(files, 10)[2].tolist() == ["disarmed", "ok", "ok"]
-    assert set(before.status) == {"ok"} and np.array_equal(before.X, after.X)
+    for extractor, expected in [(Ember("ember_v2"), ember), (Morse("morse_1024"), morse)]:
+        cached = extraction.extract_all(files, extractor, 1, tmp_path / "cache")
+        assert np.array_equal(cached.X, expected.X) and cached.status.tolist() == ["disarmed", "ok", "ok"]
+    assert extraction.extract_all(files, RawBytes(10), 1, None).status.tolist() == ["disarmed", "ok", "ok"]
 
 
 @pytest.mark.parametrize(
@@ -200,12 +211,12 @@ def test_a_crash_a_hang_and_a_blow_up_cost_only_their_files(tmp_path, monkeypatc
 def test_idle_workers_that_are_killed_lose_no_file(tmp_path, monkeypatch):
     start, killed = parsers.Parsers.start, []
 
-    def kill_first(self, *arguments):
+    def kill_first(self, *arguments, **options):
         if not killed:
             killed.extend(self._pool._pool_manager.worker_manager.workers)
             for worker in killed:
                 os.kill(worker, signal.SIGKILL)
-        return start(self, *arguments)
+        return start(self, *arguments, **options)
 
     monkeypatch.setattr(parsers.Parsers, "start", kill_first)
     assert set(malfit.extract(folder_of(tmp_path, CASES[3:]), jobs=2).status) == {"ok"}

@@ -27,6 +27,7 @@ _COFF = struct.Struct("<4xH2xI8xHH")  # From the PE signature: machine, timestam
 _OPTIONAL = struct.Struct("<HBBI32x6H8xI4xHH")  # From the magic to the DLL flags, which both widths share.
 
 lief.logging.disable()
+lief.disable_leak_warning()
 _LEAN = lief.PE.ParserConfig()
 _LEAN.parse_exports = _LEAN.parse_signature = _LEAN.parse_rsrc = _LEAN.parse_reloc = _LEAN.parse_exceptions = False
 

@@ -1,20 +1,19 @@
-"""A folder of Windows executables, as feature vectors or as raw bytes."""
+"""A folder of files: Windows executables, those of a user's own extractor, or any as raw bytes."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
-from datamodules.errors import InputError, check_choice, check_whole
-from datamodules.features.extraction import WIDTHS, Extraction, vectors
+from datamodules.errors import InputError, check_whole
+from datamodules.features.choosing import Choice, chosen
 from datamodules.features.inputs import Status
-from datamodules.features.raw_files import read_raw
+from datamodules.features.pe.extractors import WIDTHS
+from datamodules.features.raw_files import RawBytes
 from datamodules.io.cache import cache_folder
 from datamodules.labels.classes import numbered
 from datamodules.raw import BYTES
-from datamodules.samples import FeatureSpace, Samples
+from datamodules.samples import Samples
 from datamodules.sources.executables.folders import LabelledFolder
-from datamodules.stored_rows import StoredRows
 
 _LEAST_CLASS = 5  # A smaller class may well consist of damaged files.
 
@@ -24,7 +23,7 @@ def read(
     labels: str | None,
     label: str | None,
     id: str | None,
-    features: str,
+    features: Choice,
     cache_dir: str | None,
     length: int,
     rename: Callable[..., None] | None = None,
@@ -34,19 +33,15 @@ def read(
 
     `released` gives the rows and labels that malfit 0.2 read, which its runs need to go on.
     """
-    check_choice("data.features", features, [*WIDTHS, BYTES])
     check_whole("data.length", length, 1, 2**26)
-    folder, space = LabelledFolder(path, labels, label, id, released), FeatureSpace(features)
-    if features == BYTES:
-        rows, hashes, statuses = read_raw(folder.files, length)
-        return folder.samples(space, StoredRows.joining([rows]), hashes, statuses)
-    store = cache_folder(cache_dir) / "extracted.sqlite"
-    found = Extraction.joining(vectors(folder.files, features, None, store, rename), features)
-    samples = folder.samples(space, np.arange(len(found.X)), found.sha256, found.status)
-    rows = samples.features[:]  # They stand in for the features, and tell which files are left.
-    if not released:
-        _check_executables(folder, samples, np.isin(found.status[found.read][rows], [Status.NOT_PE, Status.EMPTY]))
-    return replace(samples, features=found.X if len(rows) == len(found.X) else found.X[rows])
+    extractor = chosen("data.features", features, [*WIDTHS, BYTES], length, rename)
+    folder = LabelledFolder(path, labels, label, id, released)
+    samples, statuses = folder.read(
+        extractor, cache_folder(cache_dir) / "extracted.sqlite" if extractor.parses else None
+    )
+    if extractor.name in WIDTHS and not released:
+        _check_executables(folder, samples, np.isin(statuses, [Status.NOT_PE, Status.EMPTY]))
+    return samples
 
 
 def families_by_path(path: str, labels: str, label: str | None, column: str | None, id: str | None) -> dict[str, str]:
@@ -54,7 +49,7 @@ def families_by_path(path: str, labels: str, label: str | None, column: str | No
     folder, families = LabelledFolder(path, labels, label, id), LabelledFolder(path, labels, column, id).answers or {}
     # With a prefix, an empty cell is no unlabelled file, and a name of digits stays text.
     folder.answers = {key: "=" + families.get(key, "") for key in folder.answers or ()}
-    named = folder.samples(FeatureSpace(BYTES), *read_raw(folder.files, 1))
+    named, _ = folder.read(RawBytes(1))
     return {file: family[1:] for file, family in zip(named.ids.tolist(), named.labels.tolist(), strict=True)}
 
 

@@ -9,13 +9,16 @@ from pathlib import Path
 import numpy as np
 
 from datamodules.errors import InputError
+from datamodules.features.extraction import extract_all
+from datamodules.features.extractor import Extractor
 from datamodules.features.inputs import as_text, list_inputs
 from datamodules.files import existing_file
 from datamodules.labels.classes import as_labels
 from datamodules.labels.normalising import id_key
+from datamodules.raw import RAW
 from datamodules.samples import FeatureSpace, Samples
 from datamodules.sources.table import label_reader
-from datamodules.stored_rows import Features
+from datamodules.stored_rows import StoredRows
 from datamodules.tables import Table
 from datamodules.tables.joining import ID_COLUMNS, by_id
 
@@ -48,25 +51,31 @@ class LabelledFolder:
         if not self.table and (loose := len(hidden) + sum(not entry.is_dir() for entry in folder.iterdir())):
             log.warning("Left out %d files that are hidden or in no subfolder.", loose)
 
-    def samples(self, space: FeatureSpace, features: Features, hashes: np.ndarray, statuses: np.ndarray) -> Samples:
-        """`features` has a row for each file with a hash. Its id is its path. Copies are one row."""
-        log.info("Files by status: %s", ", ".join(f"{n} {status}" for status, n in Counter(statuses.tolist()).items()))
+    def read(self, extractor: Extractor, store: Path | None = None) -> tuple[Samples, np.ndarray]:
+        """A row for each labelled file that gets features, and its status. Its id is its path. Copies are one row."""
+        extraction = extract_all(self.files, extractor, None, store)
+        counts = ", ".join(f"{count} {status}" for status, count in Counter(extraction.status.tolist()).items())
+        if not (read := extraction.read).any():
+            raise InputError(f"No file in {self.folder} gives {extractor.name} features: {counts}.")
+        log.info("Files by status: %s", counts)
         paths = [as_text(os.path.relpath(file, self.folder)).replace(os.sep, "/") for file in self.files]
-        ids, hashes = np.array(paths, "T")[hashes != ""], hashes[hashes != ""]
+        ids, hashes = np.array(paths, "T")[read], extraction.sha256[read]
         if self.table and self.answers is not None:
             if not ((names := _matched(self.answers, ids, hashes)) != "").any():
                 raise InputError(f"No row of {self.table.file} names a file in {self.folder} by SHA-256, path or name.")
         else:
             names = np.array([name.split("/")[0] for name in ids], str)
-        labels = as_labels(names)
-        rows = Samples(space, features, labels, np.arange(len(labels))).labelled().ids
+        space, labels, numbers = FeatureSpace(extractor.name), as_labels(names), np.arange(len(names))
+        rows = Samples(space, numbers, labels, numbers).labelled().ids
         first: dict[str, int] = {}
         for row in rows.tolist():
             if labels[twin := first.setdefault(hashes[row], row)] != labels[row]:
                 raise InputError(f"{ids[twin]} and {ids[row]} have the same content and different labels. Remove one.")
         if copies := len(rows) - len(first):
             log.warning("Left out %d copies of other files, which could be both trained and tested on.", copies)
-        return Samples(space, features, labels, ids).take(np.array(list(first.values()), int))
+        features = StoredRows.joining([extraction.X]) if extractor.name in RAW else extraction.X
+        kept = np.array(list(first.values()), int)
+        return Samples(space, features, labels, ids).take(kept), extraction.status[read][kept]
 
 
 def _answers(

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from datamodules.errors import InputError
-from datamodules.files import feature_file_kind
+from datamodules.files import kind_of
 from malfit.commands.batches import Reader
 from malfit.commands.month.state import State
 
@@ -32,7 +32,7 @@ class Inputs:
     def of(cls, state: State, paths: Sequence[Path], out: Path | None, id: str | None, jobs: int | None) -> "Inputs":
         ids, names, statuses, read, scaled, probabilities = [], [], [], [], [], []
         usual = state.ledger.id_column
-        if usual and not id and feature_file_kind(paths[0], True) not in ("", "npz", "jsonl"):
+        if usual and not id and kind_of(paths[0], True) == "table":
             from datamodules.tables import Table
 
             id = usual if Table(paths[0]).has(usual) else None
