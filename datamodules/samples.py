@@ -78,11 +78,8 @@ class Samples:
 
         Where both sides' ids are row numbers, those of `test` go on from the last of these, so that none repeats.
         """
-        if (
-            (test := self.test)
-            and test.ids.dtype.kind == self.ids.dtype.kind == "i"
-            and np.isin(test.ids, self.ids).any()
-        ):
+        test = self.test
+        if test and test.ids.dtype.kind == self.ids.dtype.kind == "i" and np.isin(test.ids, self.ids).any():
             test = replace(test, ids=test.ids + self.ids.max() + 1)
         return joined([self, test] if test else [self])
 

@@ -58,8 +58,8 @@ Features = np.ndarray | StoredRows
 
 def stored(*pieces: Features) -> StoredRows:
     """The pieces' rows end to end, so that selecting among them copies nothing. They share a width and a packing."""
-    own = [piece if isinstance(piece, StoredRows) else StoredRows.joining([piece]) for piece in pieces]
-    own = [piece for piece in own if len(piece)] or own[:1]
-    starts = np.cumsum([0, *(sum(map(len, piece.parts)) for piece in own)])
-    rows = np.concatenate([piece.rows + start for piece, start in zip(own, starts, strict=False)])
-    return StoredRows([part for piece in own for part in piece.parts], rows, own[0].bits)
+    wrapped = [piece if isinstance(piece, StoredRows) else StoredRows.joining([piece]) for piece in pieces]
+    wrapped = [piece for piece in wrapped if len(piece)] or wrapped[:1]
+    starts = np.cumsum([0, *(sum(map(len, piece.parts)) for piece in wrapped)])
+    rows = np.concatenate([piece.rows + start for piece, start in zip(wrapped, starts, strict=False)])
+    return StoredRows([part for piece in wrapped for part in piece.parts], rows, wrapped[0].bits)

@@ -14,7 +14,8 @@ from pyarrow import csv
 from datamodules.files import atomic
 from datamodules.runtime.threads import in_threads
 
-Column: TypeAlias = np.ndarray | pa.Array | pa.ChunkedArray | Sequence[Any]
+Arrow: TypeAlias = pa.Array | pa.ChunkedArray
+Column: TypeAlias = np.ndarray | Arrow | Sequence[Any]
 _FORMULA = r"([\s\v\x1c-\x1f\x85\pZ]*[=+\-@]|['\t\r])"
 _NEGATIVE = r"^-\d+(\.\d+)?(e-\d+)?$"
 _ROWS_AT_ONCE = 2**16
@@ -29,9 +30,9 @@ def csv_writer(path: Path, header: Iterable[str]) -> Iterator[Callable[[Iterable
     with atomic(path) as draft, draft.open("wb") as file:
 
         def write(columns: Iterable[Column]) -> None:
-            own = list(columns)
-            starts = range(0, max(map(len, own), default=0), _ROWS_AT_ONCE)
-            file.writelines(in_threads(partial(_lines, own), starts))
+            columns = list(columns)
+            starts = range(0, max(map(len, columns), default=0), _ROWS_AT_ONCE)
+            file.writelines(in_threads(partial(_lines, columns), starts))
 
         write([name] for name in header)
         yield write
@@ -43,20 +44,18 @@ def write_csv(path: Path, columns: Mapping[str, Column]) -> None:
         write(columns.values())
 
 
-def as_cells(column: Column) -> pa.Array | pa.ChunkedArray:
+def as_cells(column: Column) -> Arrow:
     """An array of numbers stays numbers, and all else is text."""
-    if isinstance(column, pa.Array | pa.ChunkedArray):
+    if isinstance(column, Arrow):
         return column
     if not isinstance(column, np.ndarray) or column.dtype.kind not in "iufSUT":
         return pa.array([None if cell is None else str(cell) for cell in column], pa.large_string())
-    return (
-        pa.array(column.tolist(), pa.large_string())
-        if column.dtype.kind in "SUT"
-        else pa.array(column, from_pandas=True)
-    )
+    if column.dtype.kind in "SUT":
+        return pa.array(column.tolist(), pa.large_string())
+    return pa.array(column, from_pandas=True)
 
 
-def as_array(text: pa.Array | pa.ChunkedArray) -> np.ndarray:
+def as_array(text: Arrow) -> np.ndarray:
     """Arrow's text as NumPy's of variable width, where one long cell does not widen every row."""
     array = np.empty(len(text), np.dtypes.StringDType())
     for start in range(0, len(text), _ROWS_AT_ONCE):
@@ -64,14 +63,13 @@ def as_array(text: pa.Array | pa.ChunkedArray) -> np.ndarray:
     return array
 
 
-def unescaped(text: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+def unescaped(text: Arrow) -> Arrow:
     """Without the apostrophes that `csv_writer` adds."""
-    return (
-        pc.replace_substring_regex(text, f"^'{_FORMULA}", r"\1") if pc.any(pc.starts_with(text, "'")).as_py() else text
-    )
+    has_any = pc.any(pc.starts_with(text, "'")).as_py()
+    return pc.replace_substring_regex(text, f"^'{_FORMULA}", r"\1") if has_any else text
 
 
-def _escaped(cells: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+def _escaped(cells: Arrow) -> Arrow:
     if cells.type not in (pa.string(), pa.large_string()):
         return cells
     if not pc.any(risky := pc.match_substring_regex(cells, f"^{_FORMULA}")).as_py():
@@ -80,7 +78,7 @@ def _escaped(cells: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     return pc.if_else(risky, pc.utf8_replace_slice(cells, 0, 0, "'"), cells)
 
 
-def _with_point(floats: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+def _with_point(floats: Arrow) -> Arrow:
     """Arrow writes 1.0 as 1, and readers that look at the first rows would take the column for whole numbers."""
     text = floats.cast(pa.string())
     whole = pc.ascii_is_decimal(pc.ascii_ltrim(text, "-"))
@@ -94,9 +92,8 @@ def _lines(columns: Sequence[Column], start: int) -> pa.Buffer:
     table = pa.table(cells, names=list(map(str, range(len(cells)))))
 
     def written(quoting: str) -> pa.Buffer:
-        csv.write_csv(
-            table, sink := pa.BufferOutputStream(), csv.WriteOptions(include_header=False, quoting_style=quoting)
-        )
+        sink = pa.BufferOutputStream()
+        csv.write_csv(table, sink, csv.WriteOptions(include_header=False, quoting_style=quoting))
         return sink.getvalue()
 
     try:

@@ -50,8 +50,8 @@ def class_names(spellings: Sequence[str], no_label: Collection[str] | None = Non
     if no_label is None and "na" in keys and _are_families(set(keys) - missing):
         log.warning("'NA' is read as a family's name. If it means no label, clear it, or set data.no_label=[NA].")
         missing = missing - {"na"}
-    if found := sorted({text for text, key in zip(spellings, keys, strict=True) if key and key in missing}):
-        log.warning("These cells are read as no label: %s", ", ".join(map(repr, found)))
+    if unlabelled := sorted({text for text, key in zip(spellings, keys, strict=True) if key and key in missing}):
+        log.warning("These cells are read as no label: %s", ", ".join(map(repr, unlabelled)))
     name_of = {key: "" if key in missing else text for text, key in zip(spellings, keys, strict=True)}
     typed = {f"{key}.": name for key, name in name_of.items() if name}  # With a full stop, as in "benign."
     return merged_truth([name_of[key] and typed.get(key, text) for text, key in zip(spellings, keys, strict=True)])

@@ -13,7 +13,7 @@ def normalised(name: str) -> str:
 
 
 def class_key(name: str) -> str:
-    """Folded, and whatever the spaces between its words."""
+    """Normalised, and whatever the spaces between its words."""
     return " ".join(normalised(name).split())
 
 

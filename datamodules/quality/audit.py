@@ -58,9 +58,13 @@ def similar_names(names: set[str]) -> list[list[str]]:
     """
     near: dict[str, set[str]] = defaultdict(set)
     bare = {name: re.sub(r"[\W_]", "", normalised(name))[:64] for name in names}
-    for name, own in bare.items():
-        shorter = (own[:at] + own[at + 1 :] for at, letter in enumerate(own) if len(own) > 4 and letter.isalpha())
-        for key in filter(None, [own, *shorter]):
+    for name, letters in bare.items():
+        shorter = (
+            letters[:at] + letters[at + 1 :]
+            for at, letter in enumerate(letters)
+            if len(letters) > 4 and letter.isalpha()
+        )
+        for key in filter(None, [letters, *shorter]):
             near[key].add(name)
     pairs = {pair for same in near.values() for pair in combinations(sorted(same)[:_MOST_IDS], 2)}
     return sorted(map(list, pairs))
@@ -89,9 +93,9 @@ def _conflicts(rows: Samples, vectors: np.ndarray, classes: np.ndarray) -> Findi
     groups = np.unique(vectors[classes != one_class[vectors]])
     sizes, largest = np.bincount(vectors)[groups], []
     for group in groups[np.argsort(-sizes, kind="stable")[:_MOST_GROUPS]]:
-        own = np.flatnonzero(vectors == group)
-        names, first, counts = np.unique(rows.labels[own], return_index=True, return_counts=True)
-        shown = own[np.r_[first, np.setdiff1d(np.arange(min(len(own), _MOST_IDS)), first)][:_MOST_IDS]]
+        members = np.flatnonzero(vectors == group)
+        names, first, counts = np.unique(rows.labels[members], return_index=True, return_counts=True)
+        shown = members[np.r_[first, np.setdiff1d(np.arange(min(len(members), _MOST_IDS)), first)][:_MOST_IDS]]
         labels = dict(zip(map(str, names), counts.tolist(), strict=True))
         largest.append({"labels": labels, "ids": list(map(str, rows.ids[shown].tolist()))})
     return {"groups": len(groups), "rows": int(sizes.sum()), "largest": largest}

@@ -73,7 +73,7 @@ def may_predict(columns: np.ndarray, classes: np.ndarray) -> np.ndarray:
     sizes = np.bincount(classes)
     chance = (sizes * (sizes - 1)).sum() / len(classes) / (len(classes) - 1)
     if columns.dtype == np.uint8:
-        ones = np.stack([columns[:, classes == own].sum(1) for own in np.flatnonzero(sizes)])
+        ones = np.stack([columns[:, classes == label].sum(1) for label in np.flatnonzero(sizes)])
         sides = ones, sizes[sizes > 0, None] - ones
         agreement = sum((side**2).sum(0) / np.maximum(side.sum(0), 1) for side in sides) / len(classes)
         return np.asarray(agreement - chance >= 0.4 * (1 - chance))

@@ -13,10 +13,10 @@ from datamodules.stored_rows import Features
 def digests(features: Features, dtype: DTypeLike | None = None) -> np.ndarray:
     """64 bits for each row, equal for rows that are equal as `dtype`."""
     zero = np.zeros((), dtype or features.dtype)  # Adding it sets the type, and turns -0.0 into 0.0.
-    found = np.empty(len(features), np.uint64)
+    keys = np.empty(len(features), np.uint64)
     for block in row_blocks(features):
-        found[block] = list(map(xxh3_64_intdigest, np.add(features[block], zero, order="C")))
-    return found
+        keys[block] = list(map(xxh3_64_intdigest, np.add(features[block], zero, order="C")))
+    return keys
 
 
 def grouped(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -54,6 +54,6 @@ def unseen(features: Features, known: Features) -> np.ndarray:
 def replaced(values: np.ndarray, keys: np.ndarray, known: np.ndarray, others: np.ndarray) -> np.ndarray:
     """A copy of `values`, with one of `others` wherever the key is among the sorted `known`."""
     places = np.searchsorted(known, keys)
-    found, values = places < np.searchsorted(known, keys, "right"), values.copy()
-    values[found] = others[places[found]]
+    is_known, values = places < np.searchsorted(known, keys, "right"), values.copy()
+    values[is_known] = others[places[is_known]]
     return values

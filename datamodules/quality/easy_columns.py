@@ -27,7 +27,7 @@ def easy_columns(columns: np.ndarray, classes: np.ndarray, ratios: dict[int, flo
     varies = spread > 1e-9 * np.nanmax(abs(means), 0)
     if (suspect & varies).sum() == len(columns) > 1:  # No column would be left.
         return set(ratios)
-    if not (honest := varies & ~suspect).any():
+    if not (unsuspected := varies & ~suspect).any():
         return set()
     cells, weights = (cells - np.nanmean(cells, 0)) / np.where(varies, spread, np.inf), balanced_weights(classes)
 
@@ -37,15 +37,15 @@ def easy_columns(columns: np.ndarray, classes: np.ndarray, ratios: dict[int, flo
     def between(low: float, high: float, factor: float) -> np.ndarray:
         return (low / factor <= spread) & (spread <= high * factor)
 
-    similar = between(spread[honest].min(), spread[honest].max(), _SIMILAR_SPREAD)
-    same = between(usual := float(np.median(spread[honest])), usual, _SAME_SPREAD)
+    similar = between(spread[unsuspected].min(), spread[unsuspected].max(), _SIMILAR_SPREAD)
+    same = between(usual := float(np.median(spread[unsuspected])), usual, _SAME_SPREAD)
     # A suspect speaks for another only if it looks like a blob's coordinate, so that leaks do not hide each other.
-    speaks = honest | (same & (np.nanmax(means, 0) - np.nanmin(means, 0) < _OVERLAP * (len(means) - 1) * spread))
-    of_honest = ratio(honest)
+    speaks = unsuspected | (same & (np.nanmax(means, 0) - np.nanmin(means, 0) < _OVERLAP * (len(means) - 1) * spread))
+    of_unsuspected = ratio(unsuspected)
     return {
         place
         for at, place in zip(np.flatnonzero(suspect), places[suspect].tolist(), strict=True)
-        if (similar[at] and of_honest <= ratios[place] + _SLACK)
+        if (similar[at] and of_unsuspected <= ratios[place] + _SLACK)
         or (same[at] and ratio(speaks & (places != place)) <= 2 * LIMIT)
     }
 

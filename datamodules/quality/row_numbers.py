@@ -11,12 +11,12 @@ def may_number(columns: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """A loose, quick screen of columns x rows: flag the whole numbers that seldom repeat within a class."""
     if columns.dtype == np.uint8:
         return np.zeros(len(columns), bool)
-    found = ~(columns > np.floor(columns)).any(1)
-    whole = columns[found]
+    flags = ~(columns > np.floor(columns)).any(1)
+    whole = columns[flags]
     keys = np.sort(whole.astype(float) * (classes.max() + 1) + classes)
     repeats = (keys[:, 1:] == keys[:, :-1]).sum(1)
-    found[found] = (repeats < 0.4 * len(classes)) | ((whole >= _EXACT).mean(1) >= 0.5)
-    return found
+    flags[flags] = (repeats < 0.4 * len(classes)) | ((whole >= _EXACT).mean(1) >= 0.5)
+    return flags
 
 
 def numbers_rows(column: np.ndarray, groups: np.ndarray) -> bool:

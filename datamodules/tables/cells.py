@@ -68,8 +68,8 @@ def _is_data(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
         if _DATUM.fullmatch(cell):
             numbers.append(cell)
         elif cell.lower() not in MISSING:
-            under = [own[place].strip() for own in below if place < len(own) and own != row]
-            under = [own for own in under if own.lower() not in MISSING]
+            under = [other[place].strip() for other in below if place < len(other) and other != row]
+            under = [text for text in under if text.lower() not in MISSING]
             if 2 * sum(map(bool, map(_DATUM.fullmatch, under))) > len(under):
                 return False
             words, recurs = words + 1, recurs or cell in under
@@ -85,9 +85,9 @@ def _heads(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
     named = [place for place, cell in enumerate(row) if cell.strip()]
 
     def has_data(cells: Sequence[str]) -> bool:
-        own = [(place, cells[place]) for place in named if place < len(cells) and cells[place].strip()]
-        recurs = (other[place : place + 1] == [cell] for place, cell in own for other in below if other is not cells)
-        return any(_NUMBER_OR_HASH.fullmatch(cell.strip()) for _, cell in own) or any(recurs)
+        filled = [(place, cells[place]) for place in named if place < len(cells) and cells[place].strip()]
+        recurs = (other[place : place + 1] == [cell] for place, cell in filled for other in below if other is not cells)
+        return any(_NUMBER_OR_HASH.fullmatch(cell.strip()) for _, cell in filled) or any(recurs)
 
     is_numbered = ",0,1,2," in ",".join(["", *below[0], ""])  # As pandas names columns.
     return has_data(below[0]) and not has_data(row) and not is_numbered

@@ -25,17 +25,17 @@ def months_of(spellings: Sequence[str], where: str, order: str | None) -> list[s
     """Each as "YYYY-MM", or "" for a missing one. Without `order`, the dates must leave no doubt of it."""
     check_choice("data.date_order", order, [None, *ORDERS] if order is None else ORDERS)
     spellings = _with_octobers(_without_hours(spellings, where), where)
-    varies = [text for text in spellings if (found := _THREE_NUMBERS.fullmatch(text)) and len(found[1]) < 4]
-    readings = {own: [_month(text, own) for text in varies] for own in ([order] if order else ORDERS)}
-    possible = {own: months for own, months in readings.items() if None not in months}
-    if len(distinct := {tuple(months): own for own, months in reversed(possible.items())}) > 1:
+    varies = [text for text in spellings if (parts := _THREE_NUMBERS.fullmatch(text)) and len(parts[1]) < 4]
+    readings = {way: [_month(text, way) for text in varies] for way in ([order] if order else ORDERS)}
+    possible = {way: months for way, months in readings.items() if None not in months}
+    if len(distinct := {tuple(months): way for way, months in reversed(possible.items())}) > 1:
         doubted = next(text for text, *months in zip(varies, *distinct, strict=True) if len(set(months)) > 1)
-        choices = ", or ".join(f"{own} for {ORDERS[own]}" for own in possible)
+        choices = ", or ".join(f"{way} for {ORDERS[way]}" for way in possible)
         raise InputError(
             f"{where}: {doubted!r} can be read in several ways, and no other date tells which. "
             f"Set data.date_order or --date-order to {choices}."
         )
-    chosen = min(readings, key=lambda own: readings[own].count(None))
+    chosen = min(readings, key=lambda way: readings[way].count(None))
     known = dict(zip(varies, readings[chosen], strict=True))
     months = []
     for text in spellings:
@@ -60,9 +60,9 @@ def _without_hours(spellings: Sequence[str], where: str) -> list[str]:
 
 def _with_octobers(spellings: list[str], where: str) -> list[str]:
     """A spreadsheet saves 2019.10 as 2019.1. That is October beside 2019.09, and January beside 2019.9 or 2019.10."""
-    months = {text: found[1] for text in spellings if (found := re.fullmatch(r"\d{4}[.,](\d\d?)", text))}
-    readings = {"10" if own[0] == "0" else "01" for own in months.values() if own not in ("1", "11", "12")}
-    if not (doubted := [text for text, own in months.items() if own == "1"]):
+    months = {text: parts[1] for text in spellings if (parts := re.fullmatch(r"\d{4}[.,](\d\d?)", text))}
+    readings = {"10" if month[0] == "0" else "01" for month in months.values() if month not in ("1", "11", "12")}
+    if not (doubted := [text for text, month in months.items() if month == "1"]):
         return spellings
     if len(readings) != 1:
         raise InputError(f"{where}: {doubted[0]!r} may be January, or October without its 0. Write months as 2019-10.")
@@ -85,20 +85,18 @@ def _time(text: str, order: str) -> datetime:
         count = float(text.replace(",", "."))
         if 1e10 < count < 6e11:
             raise ValueError("As milliseconds it is before 1989, so it is more likely a date with a short year")
-        return (
-            _EXCEL_EPOCH + timedelta(count)
-            if count < 1e5
-            else _UNIX_EPOCH + timedelta(0, count / 1000 ** (count > 1e10))
-        )
-    if found := re.fullmatch(r"(\d{4})[.,/-]?(\d\d?)|(\d\d?)[./-](\d{4})", text):
-        return datetime(int(found[1] or found[4]), int(found[2] or found[3]), 1)
+        if count < 1e5:
+            return _EXCEL_EPOCH + timedelta(days=count)
+        return _UNIX_EPOCH + timedelta(seconds=count / 1000 if count > 1e10 else count)
+    if parts := re.fullmatch(r"(\d{4})[.,/-]?(\d\d?)|(\d\d?)[./-](\d{4})", text):
+        return datetime(int(parts[1] or parts[4]), int(parts[2] or parts[3]), 1)
     with suppress(ValueError):
         return datetime.fromisoformat(text)
-    if found := _THREE_NUMBERS.fullmatch(text):
-        year, month, day = (found[1 + order.index(part)] for part in "ymd")
+    if parts := _THREE_NUMBERS.fullmatch(text):
+        year, month, day = (parts[1 + order.index(part)] for part in "ymd")
         date = datetime.strptime(f"{year}-{month}-{day}", "%Y-%m-%d" if len(year) > 2 else "%y-%m-%d")
-        return _worded(f"{date:%Y-%m-%d} {found[4]}") if found[4] else date
-    if found := re.fullmatch(r"([A-Za-z]{3})-(\d\d)", text):  # A month, as Excel shows one.
+        return _worded(f"{date:%Y-%m-%d} {parts[4]}") if parts[4] else date
+    if re.fullmatch(r"[A-Za-z]{3}-\d\d", text):  # A month, as Excel shows one.
         return datetime.strptime(text, "%b-%y")
     return _worded(text)
 

@@ -46,22 +46,18 @@ class Table:
         self.file = file
         with reading(file):
             self._cells = cells or _open(file, None if sheet is None else str(sheet), header)
-        self.has_header = self._cells.has_header
-        self.columns: list[str] = self._cells.columns
+        self.columns, self.has_header = self._cells.columns, self._cells.has_header
         if not self._cells.most_rows:
             raise InputError(f"{file} has no data rows.")
         if twice := [name for name, count in Counter(self.columns).items() if count > 1]:
             raise InputError(
                 f"{file} has several columns named {twice[0]!r}. Give each its own name.{self._header_hint()}"
             )
-        self._exact, self._by_normalised = (
-            set(self.columns),
-            {normalised(name): name for name in reversed(self.columns)},
-        )
+        self._exact = set(self.columns)
+        self._by_normalised = {normalised(name): name for name in reversed(self.columns)}
         self._held: dict[str, pa.ChunkedArray] = {}
-        self._expected = set[str]()
+        self._expected, self._watched = set[str](), set[str]()
         self._rows: int | None = None
-        self._watched = set[str]()
         self.total_words = defaultdict[str, list[int]](list)
 
     @property
@@ -69,7 +65,7 @@ class Table:
         return self._rows or len(self._text(self.columns[0]))
 
     def has(self, name: str) -> bool:
-        return normalised(name) in self._by_normalised
+        return name in self._exact or normalised(name) in self._by_normalised
 
     def choose(self, key: str, given: object, usual: Sequence[str]) -> str:
         """The column that the setting `key` names, or else the first of the `usual` ones."""
@@ -81,11 +77,7 @@ class Table:
 
     def column(self, name: str) -> str:
         """The file's spelling of the column `name`."""
-        if name in self._exact:
-            return name
-        if normalised(name) in self._by_normalised:
-            return self._by_normalised[normalised(name)]
-        raise InputError(f"{self.file} has no column {name!r}. {self.listing()}")
+        return self.find([name])[0]
 
     def listing(self) -> str:
         if not self.has_header:
@@ -104,10 +96,10 @@ class Table:
     def find(self, names: Iterable[str]) -> list[str]:
         """As `column` for each. All that are missing are refused at once."""
         wanted = list(names)
-        if missing := [name for name in dict.fromkeys(wanted) if name not in self._exact and not self.has(name)]:
+        if missing := [name for name in dict.fromkeys(wanted) if not self.has(name)]:
             more = f" and {len(missing) - 20:,} more" * (len(missing) > 20)
             raise InputError(f"{self.file} has no column {', '.join(map(repr, missing[:20]))}{more}. {self.listing()}")
-        return list(map(self.column, wanted))
+        return [name if name in self._exact else self._by_normalised[normalised(name)] for name in wanted]
 
     def watch(self, names: Iterable[str] = (), beside: Collection[str] | None = None) -> None:
         """Look for `total_words` in these columns when the file is next read, and in the outer ones `beside` those."""
@@ -119,7 +111,7 @@ class Table:
         self._expected |= set(self.find(names))
 
     def cells(self, name: str) -> pa.Array:
-        """A column as trimmed text. An empty cell is "". What `csv_writer` made inert comes back."""
+        """A column as trimmed text. An empty cell is "". What `csv_writer` escaped is unescaped."""
         return unescaped(self._text(self.column(name))).cast(pa.large_string()).combine_chunks()
 
     def text(self, name: str) -> np.ndarray:
@@ -129,9 +121,9 @@ class Table:
     def distinct(self, name: str, without: str = "") -> tuple[list[str], np.ndarray]:
         """A column's different texts, less the pattern `without`, and each row's place among them."""
         text = self._text(self.column(name))
-        coded = (
-            (pc.replace_substring_regex(text, without, "") if without else text).dictionary_encode().combine_chunks()
-        )
+        if without:
+            text = pc.replace_substring_regex(text, without, "")
+        coded = text.dictionary_encode().combine_chunks()
         return unescaped(coded.dictionary).to_pylist(), coded.indices.to_numpy()
 
     def names(self, name: str, meant: Callable[[list[str]], list[str]] = list) -> np.ndarray:
@@ -139,22 +131,22 @@ class Table:
 
         `meant` is given the different names, and returns what each stands for.
         """
-        spellings, numbers = self.distinct(name)
-        by_count = sorted(zip(np.bincount(numbers).tolist(), spellings, strict=True))
+        spellings, codes = self.distinct(name)
+        by_count = sorted(zip(np.bincount(codes).tolist(), spellings, strict=True))
         commonest = {class_key(spelling): spelling for _, spelling in by_count} | {"?": ""}
-        return np.array(meant([commonest[class_key(spelling)] for spelling in spellings]))[numbers]
+        return np.array(meant([commonest[class_key(spelling)] for spelling in spellings]))[codes]
 
     def months(self, name: str, order: str | None = None) -> np.ndarray:
         """A column of dates or times as "YYYY-MM" in UTC. An empty cell is "". `order` is dmy, mdy or ymd."""
-        spellings, numbers = self.distinct(name, PLAIN_TIME)
-        return np.array(months_of(spellings, f"{self.file}: column {name!r}", order))[numbers]
+        spellings, codes = self.distinct(name, PLAIN_TIME)
+        return np.array(months_of(spellings, f"{self.file}: column {name!r}", order))[codes]
 
     def numbers(self, names: Sequence[str], gaps: bool = False) -> np.ndarray:
         """These columns as a feature matrix, checked and stored as `compact` does. `gaps` allows missing cells."""
-        found = self.fill({name: place for place, name in enumerate(names)}, len(names))
-        if causes := [*map(found.describe, found.words), *found.doubtful_marks()]:
+        numbers = self.fill({name: place for place, name in enumerate(names)}, len(names))
+        if causes := [*map(numbers.describe, numbers.words), *numbers.doubtful_marks()]:
             raise InputError(listed(self.file, causes))
-        return compact(found.matrix, str(self.file), list(names), gaps)
+        return compact(numbers.matrix, str(self.file), list(names), gaps)
 
     def fill(
         self, places: dict[str, int], width: int, strays: bool = False, skip: Sequence[int] = (), thousands: str = ""
@@ -162,13 +154,14 @@ class Table:
         """These columns at these places of a matrix, unchecked. See `Numbers`."""
         with reading(self.file):
             shape = (self._rows or self._cells.most_rows, width)
-            found = Numbers(self.file, places, shape, thousands, self._cells.doubtful_points, strays, skip)
+            numbers = Numbers(self.file, places, shape, thousands, self._cells.doubtful_points, strays, skip)
         if places and places.keys() <= self._held.keys() and not self._watched:
-            found.add(0, pa.table({name: self._held[name] for name in places}))
+            numbers.add(0, pa.table({name: self._held[name] for name in places}))
         else:
-            self._read(found)
-        found.matrix = found.matrix[: self.row_count]
-        return self.fill(places, width, strays, skip, found.thousands) if found.thousands and not thousands else found
+            self._read(numbers)
+        numbers.matrix = numbers.matrix[: self.row_count]
+        marks = numbers.shown_thousands
+        return self.fill(places, width, strays, skip, marks) if marks and not thousands else numbers
 
     def _text(self, name: str) -> pa.ChunkedArray:
         if name not in self._held:
@@ -178,11 +171,8 @@ class Table:
 
     def _read(self, numbers: Numbers | None) -> None:
         parts: dict[str, list[pa.Array]] = {name: [] for name in self._expected - self._held.keys()}
-        wanted = [
-            name
-            for name in self.columns
-            if name in parts or name in self._watched or (numbers and name in numbers.places)
-        ]
+        needed = {*parts, *self._watched, *(numbers.places if numbers else ())}
+        wanted = [name for name in self.columns if name in needed]
         rows, may_repeat = 0, False
         with reading(self.file):
             for first, tile in self._cells.tiles(wanted or self.columns[:1]):
@@ -206,9 +196,8 @@ class Table:
     def _check_one_header(self) -> None:
         for first, tile in self._cells.tiles(self.columns):
             if len(rows := _header_rows(tile)):
-                raise InputError(
-                    f"{self.file} repeats its header in row {first + rows[0]} (counted from 0). Delete it."
-                )
+                row = first + rows[0]
+                raise InputError(f"{self.file} repeats its header in row {row} (counted from 0). Delete it.")
 
 
 def _header_rows(tile: pa.Table) -> np.ndarray:

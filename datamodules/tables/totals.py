@@ -14,11 +14,11 @@ _MOST_TOTALS = 1000  # In a column of text, a word that is commoner than this is
 def total_cells(cells: pa.ChunkedArray) -> np.ndarray:
     """The rows whose cell is a word such as `Total`. A search of the bytes spares most columns the pattern."""
     if pa.types.is_dictionary(cells.type):
-        own = (
-            np.isin(pc.fill_null(c.indices.cast("int64"), -1), total_cells(pa.chunked_array([c.dictionary])))
-            for c in cells.chunks
-        )
-        return np.flatnonzero(np.concatenate([np.empty(0, bool), *own]))
+        flags = [np.empty(0, bool)]
+        for chunk in cells.chunks:
+            codes = total_cells(pa.chunked_array([chunk.dictionary]))
+            flags.append(np.isin(pc.fill_null(chunk.indices.cast("int64"), -1), codes))
+        return np.flatnonzero(np.concatenate(flags))
     if cells.type in (pa.string(), pa.large_string()):
         content = b"".join(chunk.buffers()[2] or b"" for chunk in cells.chunks).lower()
         if b"total" in content or b"sum" in content:
@@ -32,19 +32,19 @@ def total_rows(words: Mapping[str, list[int]], numeric: Collection[str], matrix:
     A file may be called `sum`. So the word must stand in place of a number, or in a row that adds up the rows
     above it (or as the first row, those below), or be its column's only one and in the last row with numbers.
     """
-    found, last = set[int](), len(matrix) - 1
+    totals, last = set[int](), len(matrix) - 1
     while any(words.values()) and last and not np.nan_to_num(matrix[last]).any() and np.isnan(matrix[last]).any():
         last -= 1
     for name, rows in words.items():
         if name in numeric:
-            found.update(rows)
+            totals.update(rows)
         elif len(rows) <= _MOST_TOTALS:
             parts = (matrix[above + 1 : row] if row else matrix[1:] for above, row in pairwise([-1, *rows]))
             others = [row for row, part in zip(rows, parts, strict=True) if not _is_sum(matrix[row], part)]
-            found |= set(rows) - set(others)
+            totals |= set(rows) - set(others)
             if len(others) == 1 and others[0] >= max(1, last):
-                found.add(others[0])
-    return sorted(found)
+                totals.add(others[0])
+    return sorted(totals)
 
 
 def _is_sum(row: np.ndarray, part: np.ndarray) -> bool:

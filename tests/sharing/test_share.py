@@ -85,6 +85,25 @@ def test_a_key_is_private_and_never_overwritten(tmp_path, share):
     (tmp_path / "key").write_text(before.replace(json.loads(before)["secret"][:8], "0" * 8))
     with pytest.raises(SystemExit, match="damaged"):
         share("apply a.npz --key key -o set.npz")
+    (tmp_path / "key").write_text(json.dumps(json.loads(before) | {"format_version": 2}))
+    with pytest.raises(SystemExit, match="needs a newer malfit"):
+        share("apply a.npz --key key -o set.npz")
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ("numbers=sums", "transform.numbers=sums is not known. Choose from: matrix, blocks, none"),
+        ("matrices=65", "transform.matrices=65 must be between 1 and 64"),
+        ("modulus=2.5", "transform.modulus=2.5 must be a whole number"),
+        ("window=65 --set blocks=hash", "transform.window=65 must be between 1 and 64"),
+        ("log=maybe", "transform.log=maybe is not known"),
+        ("groups=imports", "transform.groups must be a list"),
+    ],
+)
+def test_settings_out_of_range_are_refused(share, changes, message):
+    with pytest.raises(SystemExit, match=message):
+        share(f"apply a.npz --key key -o set.npz --set {changes}")
 
 
 def test_share_train_add_and_predict(tmp_path, share):

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 from typing import IO
 
@@ -31,14 +32,13 @@ def read(file: Path, has_header: bool | None) -> Cells:
     """Every cell is text. The separator is the one that gives most of the first lines the same number of cells."""
     lines = _count_lines(file)
     with _text(file) as stream:
-        top = list(
-            islice((line for line in islice(stream, _TOP_LINES) if line.strip(f'{_SEPARATORS}" \n\xa0')), TOP_ROWS)
-        )
+        filled = (line for line in islice(stream, _TOP_LINES) if line.strip(f'{_SEPARATORS}" \n\xa0'))
+        top = list(islice(filled, TOP_ROWS))
     if not top:
         return EMPTY
     check_columns(file, 1 + max(min(line.count(mark) for line in top[-2:]) for mark in _SEPARATORS))
     csv.field_size_limit(max(csv.field_size_limit(), TOP_ROWS * MOST_LINE))
-    (count, width), separator = max(((_agreement(top, mark), mark) for mark in _SEPARATORS), key=lambda own: own[0])
+    (count, width), separator = max(((_agreement(top, mark), mark) for mark in _SEPARATORS), key=itemgetter(0))
     if 2 * count < len(top) and (spaced := _agreement(top, " "))[0] > 2 * count:
         width, separator = spaced[1], " "
     reader = csv.reader(top, delimiter=separator, skipinitialspace=True)
@@ -97,49 +97,51 @@ def _tiles(
     """`above` is the lines down to the header's last, without the empty ones."""
     every, first = list(map(str, range(width))), 0
     parsing = arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True)
-    converting = arrow_csv.ConvertOptions(
-        column_types=dict.fromkeys(every, pa.string()), include_columns=[places[n] for n in names], check_utf8=False
-    )
+    types, wanted = dict.fromkeys(every, pa.string()), [places[name] for name in names]
     blanks = rf"[ \t\xa0\n{separator}]*"
     empty = re.compile(rf'\n{blanks}(?:""{blanks})*(?=\n)')
 
-    def parsed(block: str) -> pa.Table | None:
-        if (content := empty.sub("", f"\n{_unspaced(block, separator)}\n").encode()) == b"\n":
-            return None
-        options = arrow_csv.ReadOptions(use_threads=False, block_size=len(content) + 1, column_names=every)
+    def read_columns(content: bytes, columns: list[str]) -> pa.Table:
+        reading = arrow_csv.ReadOptions(use_threads=False, block_size=len(content) + 1, column_names=every)
+        converting = arrow_csv.ConvertOptions(column_types=types, include_columns=columns, check_utf8=False)
         try:
-            tile = arrow_csv.read_csv(pa.BufferReader(content), options, parsing, converting)
+            return arrow_csv.read_csv(pa.BufferReader(content), reading, parsing, converting)
         except pa.ArrowInvalid as error:
             raise InputError(
                 f"{file} has rows with different numbers of cells: {str(error).split(': ', 2)[-1]!r}. "
                 "Is it cut short, a quote missing, or that line no data?"
             ) from error
-        if _count_quotes(block) % 2:
-            _check_closed(file, content, tile.num_rows, parsing, options)
+
+    def parsed(block: tuple[str, int]) -> pa.Table | None:
+        text, quotes = block
+        if (content := empty.sub("", f"\n{_unspaced(text, separator)}\n").encode()) == b"\n":
+            return None
+        tile = read_columns(content, wanted)
+        # A quote that opens a row's last cell and is never closed would swallow the rows below it.
+        if quotes % 2 and tile.num_rows != content.count(b"\n") - 1:
+            last = read_columns(content, every[-1:])[0]
+            if len(broken := last.filter(pc.match_substring(last, "\n"))):
+                raise InputError(f"{file} has a quote that is never closed, before {broken[-1].as_py()[:60]!r}.")
         return tile.rename_columns(names)
 
     with _text(file) as stream:
         for line in above:
-            next(own for own in stream if own == line)
+            next(skipped for skipped in stream if skipped == line)
         for tile in filter(None, in_threads(parsed, _blocks(stream, max(_BLOCK, _BLOCK_PER_COLUMN * width)))):
             yield first, tile
             first += tile.num_rows
 
 
-def _count_quotes(text: str) -> int:
-    """Several times as fast as `str.count`."""
-    return int(np.count_nonzero(np.frombuffer(text.encode(), np.uint8) == ord('"')))
-
-
-def _blocks(stream: IO[str], size: int) -> Iterator[str]:
-    """Whole lines. A block goes on until its quotes are closed, for a cell may hold line breaks."""
+def _blocks(stream: IO[str], size: int) -> Iterator[tuple[str, int]]:
+    """Whole lines, and their count of quotes. A block goes on until those are closed: a cell may hold line breaks."""
     while block := stream.read(size):
-        lines, extra = [block, stream.readline()], 0
-        quotes = sum(map(_count_quotes, lines))
+        lines, extra = [block + stream.readline()], 0
+        # Several times as fast as `str.count`.
+        quotes = int(np.count_nonzero(np.frombuffer(lines[0].encode(), np.uint8) == ord('"')))
         while quotes % 2 and extra < _BLOCK and (line := stream.readline()):
             lines.append(line)
             quotes, extra = quotes + line.count('"'), extra + len(line)
-        yield "".join(lines)
+        yield "".join(lines), quotes
 
 
 def _unspaced(block: str, separator: str) -> str:
@@ -152,16 +154,3 @@ def _unspaced(block: str, separator: str) -> str:
     rows = csv.reader(io.StringIO(block), delimiter=separator, skipinitialspace=True)
     csv.writer(text := io.StringIO(), delimiter=separator, lineterminator="\n").writerows(rows)
     return text.getvalue()
-
-
-def _check_closed(
-    file: Path, content: bytes, rows: int, parsing: arrow_csv.ParseOptions, options: arrow_csv.ReadOptions
-) -> None:
-    """A quote that opens a row's last cell and is never closed would swallow the rows below it."""
-    if rows == content.count(b"\n") - 1:
-        return
-    last = options.column_names[-1]
-    converting = arrow_csv.ConvertOptions(column_types={last: pa.string()}, include_columns=[last])
-    cells = arrow_csv.read_csv(pa.BufferReader(content), options, parsing, converting)[last]
-    if len(broken := cells.filter(pc.match_substring(cells, "\n"))):
-        raise InputError(f"{file} has a quote that is never closed, before {broken[-1].as_py()[:60]!r}.")

@@ -3,6 +3,7 @@
 import logging
 import re
 import zipfile
+from collections.abc import Iterator, Sequence
 from io import BytesIO
 from itertools import chain, islice
 from pathlib import Path
@@ -27,15 +28,14 @@ def read(file: Path, content: BytesIO, chosen: str | None, has_header: bool | No
     content.seek(0)
     with CalamineWorkbook.from_filelike(content) as book:
         shown = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
-        titles = [own.name for own in book.sheets_metadata if (own.typ, own.visible) == shown]
+        titles = [about.name for about in book.sheets_metadata if (about.typ, about.visible) == shown]
         if chosen is not None:
             titles = [title for title in book.sheet_names if normalised(title) == normalised(chosen)][:1]
             if not titles:
-                raise InputError(
-                    f"{file} has no sheet {chosen!r}. Its sheets are: {', '.join(map(repr, book.sheet_names))}."
-                )
+                listing = ", ".join(map(repr, book.sheet_names))
+                raise InputError(f"{file} has no sheet {chosen!r}. Its sheets are: {listing}.")
         sheets = (book.get_sheet_by_name(title, load_merged_cells=False) for title in titles)
-        if (sheet := max(sheets, key=lambda own: own.height * own.width, default=None)) is None or not sheet.height:
+        if (sheet := max(sheets, key=lambda each: each.height * each.width, default=None)) is None or not sheet.height:
             return EMPTY
     if len(titles) > 1:
         message = "%s has the sheets %s. Only %r is read. Choose another with data.sheet or --sheet."
@@ -44,15 +44,14 @@ def read(file: Path, content: BytesIO, chosen: str | None, has_header: bool | No
     if not (top := list(islice(rows, TOP_ROWS))):
         return EMPTY
     header, names, has_header = find_header(file, top, len(top[0]), has_header)
-    rows_below, parts = chain(top[header + has_header :], rows), []
+    rows_below, columns, parts = chain(top[header + has_header :], rows), list(names.values()), []
     while part := list(islice(rows_below, 1 + 2**20 // len(top[0]))):
-        parts.append(pa.table([[row[place] for row in part] for place in names], names=list(names.values())))
-    return Cells(
-        list(names.values()),
-        sum(map(len, parts)),
-        lambda wanted: iter([(0, pa.concat_tables(parts).select(wanted))]),
-        has_header=has_header,
-    )
+        parts.append(pa.table([[row[place] for row in part] for place in names], names=columns))
+
+    def tiles(wanted: Sequence[str]) -> Iterator[tuple[int, pa.Table]]:
+        yield 0, pa.concat_tables(parts).select(wanted)
+
+    return Cells(columns, sum(map(len, parts)), tiles, has_header=has_header)
 
 
 def _text(cell: object) -> str:
@@ -70,9 +69,9 @@ def _check_size(file: Path, content: BytesIO) -> None:
             with archive.open(name) as stream:
                 tail = b""
                 while piece := stream.read(2**20):
-                    found, tail = _ADDRESS.findall(tail + piece), piece[-256:]
-                    width = max([width, *map(_column_number, {letters for letters, _ in found})])
-                    height = max([height, *map(int, {number for _, number in found})])
+                    addresses, tail = _ADDRESS.findall(tail + piece), piece[-256:]
+                    width = max([width, *map(_column_number, {letters for letters, _ in addresses})])
+                    height = max([height, *map(int, {number for _, number in addresses})])
                     if width * height > MOST_SHEET_CELLS:
                         raise InputError(
                             f"{file} has a sheet of over {MOST_SHEET_CELLS:,} cells, which is the limit. "

@@ -25,11 +25,11 @@ _ADDRESS = re2.compile(b"|".join(_PATTERNS), _OPTIONS)
 def blanked(content: bytes) -> bytes:
     """Zeros in the place of each address, in ASCII, UTF-8 or UTF-16. Encoded or encrypted ones are not found."""
     out = bytearray(content)
-    for found in _ADDRESS.finditer(content):
-        out[found.start() : found.end()] = bytes(found.end() - found.start())
+    for address in _ADDRESS.finditer(content):
+        out[address.start() : address.end()] = bytes(len(address[0]))
     for order in "<>":
         for start in (0, 1)[: len(content)]:
             units = np.frombuffer(content, f"{order}u2", (len(content) - start) // 2, start)
-            for found in _ADDRESS.finditer(np.minimum(units, np.uint16(0x80)).astype(np.uint8).tobytes()):
-                out[start + 2 * found.start() : start + 2 * found.end()] = bytes(2 * (found.end() - found.start()))
+            for address in _ADDRESS.finditer(np.minimum(units, np.uint16(0x80)).astype(np.uint8).tobytes()):
+                out[start + 2 * address.start() : start + 2 * address.end()] = bytes(2 * len(address[0]))
     return bytes(out)

@@ -124,10 +124,10 @@ def _least_from_table(cells: np.ndarray, width: int, gram: int, table: np.ndarra
         for i in range(width - gram + 1):
             firsts, seconds = part[i:], part[i + gram - 1 :]
             for lane in range(lanes):
-                into, own = fetched[min(i, 1)][lane:], groups[lane:]
+                into, source = fetched[min(i, 1)][lane:], groups[lane:]
                 for block in range(count):
                     at = np.uint64(block * width)
-                    into[np.uint64(block * lanes)] = own[np.uint64(lanes * (high * firsts[at] + seconds[at]))]
+                    into[np.uint64(block * lanes)] = source[np.uint64(lanes * (high * firsts[at] + seconds[at]))]
             for j in range(4 * lanes * count if i else 0):
                 least[j] = min(least[j], others[j])
         for j in range(len(done) if width == 4 * lanes else 0):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from datamodules.errors import InputError
+from datamodules.errors import InputError, check_format
 from datamodules.files import existing_file, flush, scratch_beside
 from datamodules.io.outputs import check_place
 
@@ -41,10 +41,8 @@ class Key:
             flush(draft)
             try:
                 os.link(draft, file)
-            except FileExistsError:
-                raise InputError(
-                    f"{file} exists. A key is never overwritten: sets made with it would be lost."
-                ) from None
+            except FileExistsError as error:
+                raise InputError(f"{file} exists. A key is never overwritten: its sets would be lost.") from error
         return key
 
     @classmethod
@@ -54,14 +52,13 @@ class Key:
         try:
             with file.open("rb") as stream:
                 content = json.loads(stream.read(4096))
-            if content["format_version"] > FORMAT_VERSION or content["keyed_hash"] != KEYED_HASH:
-                raise InputError(f"The key in {file} needs a newer malfit.")
-            if (key := cls(bytes.fromhex(content["secret"]))).fingerprint == content["fingerprint"]:
-                return key
+            check_format(content["format_version"], FORMAT_VERSION)
+            key = cls(bytes.fromhex(content["secret"]))
+            if (content["keyed_hash"], content["fingerprint"]) != (KEYED_HASH, key.fingerprint):
+                raise ValueError("it is damaged")
         except (ValueError, LookupError, TypeError) as error:
-            if isinstance(error, InputError):
-                raise
-        raise InputError(f"{file} is no key from `malfit share keygen`, or is damaged.")
+            raise InputError(f"{file} cannot be opened as a key from `malfit share keygen`: {error}") from error
+        return key
 
     @property
     def fingerprint(self) -> str:

@@ -106,11 +106,8 @@ def through_blocks(rows: np.ndarray, blocks: Blocks, modulus: int | None) -> np.
     floats = rows.astype(np.float32).ravel() + 0
     plain = (floats >= 0) & (floats < 2**32) & (floats == np.floor(floats))
     cells = np.zeros((len(floats), -(-4 // blocks.window) * blocks.window), np.uint8)
-    cells[:, -4:] = (
-        np.where(plain, (floats * plain).astype(np.uint32), floats.view(np.uint32))
-        .astype(">u4")[:, None]
-        .view(np.uint8)
-    )
+    words = np.where(plain, (floats * plain).astype(np.uint32), floats.view(np.uint32))
+    cells[:, -4:] = words.astype(">u4")[:, None].view(np.uint8)
     ends = blocks.of_blocks(cells.reshape(-1, blocks.window)).reshape(cells.shape)[:, -4:]
     numbers = np.ascontiguousarray(ends).view(">u4").reshape(rows.shape).astype(np.int64)
     return (numbers % modulus if modulus else numbers).astype(np.float32)

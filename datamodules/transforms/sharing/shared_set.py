@@ -45,19 +45,18 @@ def keyed_ids(samples: Samples, key: Key, taken: Container[str] = ()) -> np.ndar
     """From a row's features, month and own id, or else its label; and a count among equal rows that skips `taken`."""
     keyed, seen = HMAC(key.subkey("ids"), SHA256()), dict[bytes, int]()
     ids = np.empty(len(samples.labels), "U32")
-    names = samples.ids if _has_ids(samples) else samples.labels
-    months = _texts(samples, "months")
+    names, months = samples.ids if _has_ids(samples) else samples.labels, _texts(samples, "months")
 
     def digest(message: bytes) -> bytes:
-        (own := keyed.copy()).update(message)
-        return own.finalize()
+        (mac := keyed.copy()).update(message)
+        return mac.finalize()
 
     def id_of(name: object, month: str, row: bytes) -> str:
         first = digest(f"{name}\0{month}\0".encode() + row)
         while True:
             seen[first] = count = seen.get(first, 0) + 1
-            if (found := digest(first + count.to_bytes(8, "big"))[:16].hex()) not in taken:
-                return found
+            if (candidate := digest(first + count.to_bytes(8, "big"))[:16].hex()) not in taken:
+                return candidate
 
     for block in row_blocks(samples.features):
         rows = samples.features[block].astype("<f4", order="C")
@@ -74,7 +73,7 @@ def _new_rows(file: Path, new: Samples, key: Key, old: Samples) -> tuple[np.ndar
     """Keyed ids, and the rows that `old` lacks. Without ids of their own, that is all unless it has every one."""
     if old.labels.dtype.kind != new.labels.dtype.kind:
         raise InputError(f"The labels in {file} and the new ones must both be numbers or both be names.")
-    ids, row_of = keyed_ids(new, key), {own: row for row, own in enumerate(old.ids.tolist())}
+    ids, row_of = keyed_ids(new, key), {id: row for row, id in enumerate(old.ids.tolist())}
     known = np.isin(ids, old.ids)
     if not _has_ids(new) and not known.all():
         return keyed_ids(new, key, row_of), np.arange(len(ids))
@@ -101,10 +100,9 @@ def write_set(file: Path, new: Samples, transform: Transform, old: Samples | Non
     Rows are in the order of their keyed ids, which is random to anyone without the key.
     """
     if new.months is not None:  # A finer time could identify a sample.
-        if odd := [
-            text for text in np.unique(new.months).tolist() if not re.fullmatch(r"(\d{4}-\d\d([-T ].*)?)?", text)
-        ]:
-            raise InputError(f"A row's month is {odd[0]!r}. Months are written as 2019-08.")
+        for text in np.unique(new.months).tolist():
+            if not re.fullmatch(r"(\d{4}-\d\d([-T ].*)?)?", text):
+                raise InputError(f"A row's month is {text!r}. Months are written as 2019-08.")
         new = replace(new, months=new.months.astype("U7"))
     if old and append:
         ids, fresh = _new_rows(file, new, transform.key, old)
@@ -125,17 +123,17 @@ def write_set(file: Path, new: Samples, transform: Transform, old: Samples | Non
             columns[name] = np.concatenate([_texts(part, name) for part in parts])
     kept = np.r_[fresh, len(new.ids) : len(columns["ids"])]
     order = kept[np.argsort(columns["ids"][kept])]
-
     blank: list[int] = []
 
     def batches() -> Iterator[dict[str, np.ndarray]]:
         for rows in np.array_split(order, min(len(order), 1 + len(order) * transform.width // _CELLS_AT_ONCE)):
-            own = transform(new.features[rows[rows < len(new.ids)]])
-            blank.append((own[:, 0] == 0).sum() if transform.features == BYTES else 0)
-            features = np.empty((len(rows), own.shape[1]), own.dtype)
-            features[rows < len(new.ids)] = own
+            is_new = rows < len(new.ids)
+            transformed = transform(new.features[rows[is_new]])
+            blank.append((transformed[:, 0] == 0).sum() if transform.features == BYTES else 0)
+            features = np.empty((len(rows), transformed.shape[1]), transformed.dtype)
+            features[is_new] = transformed
             if old:
-                features[rows >= len(new.ids)] = old.features[rows[rows >= len(new.ids)] - len(new.ids)]
+                features[~is_new] = old.features[rows[~is_new] - len(new.ids)]
             yield {"X": features} | {key: column[rows] for key, column in columns.items()}
 
     space = old.space if old else transform.space(new.space)

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
-from itertools import pairwise
-from typing import Any
+from itertools import chain, pairwise
+from typing import Annotated, Any, Literal
 
 import numpy as np
 
 from datamodules import raw
+from datamodules.constraints import Range, check_fields
 from datamodules.errors import InputError, check_choice, check_whole
 from datamodules.features.pe.ember_vector import GROUPS, TEXT_GROUPS, WIDTHS
 from datamodules.features.pe.records import Record
@@ -22,6 +23,7 @@ from datamodules.transforms.sharing.numbers import Matrices, through_blocks
 from datamodules.transforms.sharing.text import without_text
 
 _WIDEST_MATRIX, _CELLS_AT_ONCE = 2600, 2**21
+_HAVE_GROUPS = "ember_v1", "ember_v2"
 _PIXEL_BLOCKS = {raw.RGB: (3, 1), raw.GREY: (1, 1)}
 
 
@@ -29,13 +31,13 @@ _PIXEL_BLOCKS = {raw.RGB: (3, 1), raw.GREY: (1, 1)}
 class Settings:
     """What need not be secret. `conf/transform/default.yaml` describes each field."""
 
-    numbers: str = "matrix"
-    matrices: int = 4
+    numbers: Literal["matrix", "blocks", "none"] = "matrix"
+    matrices: Annotated[int, Range(1, 64)] = 4
     log: bool = True
-    modulus: int | None = None
-    blocks: str = "minhash"
-    window: int | None = None
-    gram: int | None = None
+    modulus: Annotated[int, Range(2, 2**24)] | None = None
+    blocks: Literal["minhash", "hash", "simhash"] = "minhash"
+    window: Annotated[int, Range(1, 1024)] | None = None
+    gram: Annotated[int, Range(1, 1024)] | None = None
     blank: bool = True
     blank_all_text: bool = True
     hide_length: bool = True
@@ -43,15 +45,9 @@ class Settings:
     groups: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
-        check_choice("transform.numbers", self.numbers, ["matrix", "blocks", "none"])
-        check_choice("transform.blocks", self.blocks, ["minhash", "hash", "simhash"])
-        check_whole("transform.matrices", self.matrices, 1, 64)
-        limits = {"modulus": (2, 2**24), "window": (1, 64 if self.blocks == "hash" else 1024), "gram": (1, 1024)}
-        for key, limit in limits.items():
-            if getattr(self, key) is not None:
-                check_whole(f"transform.{key}", getattr(self, key), *limit)
-        for key in ("log", "blank", "blank_all_text", "hide_length", "names"):
-            check_choice(f"transform.{key}", getattr(self, key), [True, False])
+        if self.blocks == "hash" and self.window is not None:  # SHA3-512 gives no more bytes.
+            check_whole("transform.window", self.window, 1, 64)
+        check_fields(self, "transform")
         if self.groups is not None and not (isinstance(self.groups, list) and self.groups):
             raise InputError("transform.groups must be a list, such as 'transform.groups=[imports,exports]'.")
         for group in self.groups or ():
@@ -67,9 +63,8 @@ class Settings:
 
 def rename(blocks: Blocks, records: Sequence[Record]) -> None:
     """Transform the names of imports and exports in place. Each byte of the result is a Latin-1 letter."""
-    names = {
-        name for r in records for own in (map(str.lower, r.imports), r.exports, *r.imports.values()) for name in own
-    }
+    lists = (names for r in records for names in (map(str.lower, r.imports), r.exports, *r.imports.values()))
+    names = set(chain.from_iterable(lists))
     texts = blocks.of_texts([name.encode() for name in names])
     new = {name: text.decode("latin-1") for name, text in zip(names, texts, strict=True)}
     for record in records:
@@ -99,7 +94,7 @@ class Transform:
     def __post_init__(self) -> None:
         if (width := WIDTHS.get(self.features.removesuffix("_patched"), self.width)) != self.width:
             raise InputError(f"{self.features} has {width} features, and the data has {self.width}.")
-        if (self.settings.groups or self.settings.names) and not self.features.startswith(("ember_v1", "ember_v2")):
+        if (self.settings.groups or self.settings.names) and not self.features.startswith(_HAVE_GROUPS):
             raise InputError(f"This transform needs EMBER's groups, and the data has {self.features} features.")
 
     @classmethod
@@ -115,17 +110,13 @@ class Transform:
 
     def space(self, source: FeatureSpace) -> FeatureSpace:
         """What describes the result. Names and texts are keyed: only a key holder can match a table's to them."""
-        settings = {
-            name: value
-            for name, value in asdict(self.settings).items()
-            if name not in SINCE_VERSION_2 or (value and self.features == raw.BYTES)
-        }
+        unused = [name for name in SINCE_VERSION_2 if self.features != raw.BYTES or not getattr(self.settings, name)]
+        settings = {name: value for name, value in asdict(self.settings).items() if name not in unused}
         record = {"key": self.key.fingerprint, "settings": settings, "width": self.width}
         keyed = self.keyed_name
         texts = source.texts and {keyed(name): list(map(keyed, flags)) for name, flags in source.texts.items()}
-        return replace(
-            source, columns=source.columns and list(map(keyed, source.columns)), transform=record, texts=texts
-        )
+        columns = source.columns and list(map(keyed, source.columns))
+        return replace(source, columns=columns, transform=record, texts=texts)
 
     def keyed_name(self, column: str) -> str:
         return self.key.subkey(f"column/{normalised(column)}")[:8].hex()
@@ -134,7 +125,7 @@ class Transform:
         if rows.shape[1] != self.width:
             raise InputError(f"The transform takes rows of {self.width} {self.features} features, not {rows.shape[1]}.")
         if self.features in raw.RAW:
-            return raw.raw_matrix(map(self.of_bytes, raw.contents_of(rows)), self.width)
+            return raw.raw_matrix(map(self.blocks, map(self.redacted, raw.contents_of(rows))), self.width)
         out = np.empty((len(rows), sum(len(range(self.width)[columns]) for columns, _ in self._groups)), np.float32)
         step = max(1, _CELLS_AT_ONCE // min(self.width, _WIDEST_MATRIX) // (8 if self.width < 256 else 1))
         for start in range(0, len(rows), step):
@@ -145,10 +136,6 @@ class Transform:
                 done = work(block[:, columns])
                 out[start : start + step, at : (at := at + done.shape[1])] = done
         return out
-
-    def of_bytes(self, content: bytes) -> bytes:
-        """A file's or an image's."""
-        return self.blocks(self.redacted(content))
 
     def redacted(self, content: bytes) -> bytes:
         """What is left of a file for the block transform. It takes no key, so a reader can do the same."""
@@ -173,21 +160,21 @@ class Transform:
     @cached_property
     def _groups(self) -> list[tuple[slice, Any]]:
         """EMBER's groups; or equal parts, narrow enough that time and memory grow with the width and not its square."""
-        own = self.settings
-        if self.features.startswith(("ember_v1", "ember_v2")):
-            groups = {
-                name: at for name, at in GROUPS.items() if at.start < self.width and name in (own.groups or GROUPS)
-            }
+        settings = self.settings
+        if self.features.startswith(_HAVE_GROUPS):
+            chosen = settings.groups or GROUPS
+            groups = {name: at for name, at in GROUPS.items() if at.start < self.width and name in chosen}
         else:
             parts = 4 if self.features == "morse_1024" else -(-self.width // _WIDEST_MATRIX)
             edges = pairwise(self.width * part // parts for part in range(parts + 1))
             groups = {str(start): slice(start, end) for start, end in edges}
 
         def work(name: str, columns: slice) -> Any:
-            if own.numbers == "none" or (own.names and name in TEXT_GROUPS):
+            if settings.numbers == "none" or (settings.names and name in TEXT_GROUPS):
                 return np.asarray
-            if own.numbers == "blocks":
-                return partial(through_blocks, blocks=self.blocks, modulus=own.modulus)
-            return Matrices(self.key, name, columns.stop - columns.start, own.matrices, own.log, own.modulus)
+            if settings.numbers == "blocks":
+                return partial(through_blocks, blocks=self.blocks, modulus=settings.modulus)
+            width = columns.stop - columns.start
+            return Matrices(self.key, name, width, settings.matrices, settings.log, settings.modulus)
 
         return [(columns, work(name, columns)) for name, columns in groups.items()]

@@ -6,7 +6,6 @@ from typing import Literal
 
 import numpy as np
 
-from datamodules.constraints import check_fields
 from datamodules.errors import InputError
 from datamodules.raw import RAW
 from datamodules.splits.rows import Splits
@@ -24,17 +23,12 @@ class FeatureTransformer(Settings):
 
     def apply(self, load: Callable[[Renamer | None], Splits], seed: int) -> tuple[Splits, Splits]:
         """The splits before and after. `load` reads and splits the data, doing that to its records first."""
-        check_fields(self, "transform")
-        settings, study = (
-            Settings(**{own.name: getattr(self, own.name) for own in fields(Settings)}),
-            self.key_file is None,
-        )
+        settings = Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
+        study = self.key_file is None
         key = Key.for_study(seed) if study else Key.load("transform.key_file", self.key_file)
         plain = load(renamer(settings, key))
         if plain.space.transform:
-            raise InputError(
-                "This is a shared set, whose rows are transformed already. Train on it with transform=none."
-            )
+            raise InputError("This is a shared set, whose rows are transformed already. Train with transform=none.")
         transform = for_test = Transform(settings, key, plain.space.name, plain.train.features.shape[1])
         test = plain.test
         if self.test != "same":
@@ -57,21 +51,12 @@ class FeatureTransformer(Settings):
         return plain, replace(plain, space=space, train=train, test=replace(test, features=features))
 
 
-@dataclass(frozen=True)
 class _Later:
     """Rows that are transformed when they are read, as all months together may not fit in memory."""
 
-    transform: Transform
-    rows: StoredRows
-    like: Features
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return len(self.rows), self.like.shape[1]
-
-    @property
-    def dtype(self) -> np.dtype:
-        return self.like.dtype
+    def __init__(self, transform: Transform, rows: StoredRows, like: Features) -> None:
+        self.transform, self.rows = transform, rows
+        self.shape, self.dtype = (len(rows), like.shape[1]), like.dtype
 
     def __len__(self) -> int:
         return len(self.rows)

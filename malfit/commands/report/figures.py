@@ -2,6 +2,7 @@
 
 import io
 import textwrap
+from base64 import b64encode
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from math import nan
@@ -24,6 +25,10 @@ class Plot:
     caption: str
     png: bytes
 
+    @property
+    def base64(self) -> str:
+        return b64encode(self.png).decode()
+
 
 def make_plots(tables: Sequence[Table]) -> list[Plot]:
     """Bars show one standard deviation over seeds."""
@@ -36,9 +41,8 @@ def make_plots(tables: Sequence[Table]) -> list[Plot]:
 
 def _over_time(table: Table) -> Iterator[Plot]:
     """Every line by month, then the confidence of the first."""
-    months = {
-        line.label(): [run.series["months"] for run in line.by_seed.values()] for line in table.lines[:_MOST_CURVES]
-    }
+    shown = table.lines[:_MOST_CURVES]
+    months = {line.label(): [run.series["months"] for run in line.by_seed.values()] for line in shown}
     yield _finished(by_month(table.title(), months), "By month, with 95% intervals over seeds", 1)
     counts = [run.series["confidence"] for run in table.lines[0].by_seed.values()]
     yield _finished(densities(f"{table.lines[0].label()} on {table.title()}", counts), "Confidence", 1)
@@ -47,7 +51,7 @@ def _over_time(table: Table) -> Iterator[Plot]:
 def _by_method(tables: Sequence[Table]) -> Plot:
     figure, panels = _panels(len(tables), 1.2 + 0.26 * max(len(table.lines) for table in tables))
     for axes, table in zip(panels, tables, strict=False):
-        means, deviations = _accuracies(table.lines)
+        means, deviations = _scores(table.lines)
         axes.errorbar(means, range(len(means)), xerr=deviations, fmt="o", capsize=3)
         axes.set_yticks(range(len(means)), [line.label() for line in table.lines], parse_math=False)
         axes.set(xlabel=_AXIS[table.monthly], ylim=(len(means) - 0.5, -0.5))
@@ -70,7 +74,7 @@ def _over(key: str, tables: Sequence[Table]) -> Plot | None:
         numeric = all(type(line.settings[key]) in (int, float) for curve in curves for line in curve)
         for curve in curves:
             places: list[Any] = [line.settings[key] if numeric else plain(line.settings[key]) for line in curve]
-            means, deviations = _accuracies(curve)
+            means, deviations = _scores(curve)
             number = labels.index(label := curve[0].label(without=key))
             style: dict[str, Any] = {"color": colormaps["tab10"](number % 10), "marker": "os^D"[number // 10 % 4]}
             axes.errorbar(places, means, deviations, capsize=3, label=plain(label), **style)
@@ -80,7 +84,7 @@ def _over(key: str, tables: Sequence[Table]) -> Plot | None:
     return _finished(figure, f"Score over {key}", len(drawn))
 
 
-def _accuracies(lines: Sequence[Line]) -> tuple[list[float], list[float]]:
+def _scores(lines: Sequence[Line]) -> tuple[list[float], list[float]]:
     cells = [line.cell("months/mean_f1" if line.monthly else "test/accuracy") or Cell(nan, None) for line in lines]
     return [100 * cell.mean for cell in cells], [100 * (cell.deviation or 0) for cell in cells]
 
@@ -100,6 +104,5 @@ def _title(axes: Axes, title: str) -> None:
 
 def _finished(figure: Figure, caption: str, panels: int) -> Plot:
     figure.savefig(buffer := io.BytesIO(), format="png", dpi=130)
-    return Plot(
-        caption + (f" (the first {_MOST_PANELS} of {panels})" if panels > _MOST_PANELS else ""), buffer.getvalue()
-    )
+    caption += f" (the first {_MOST_PANELS} of {panels})" if panels > _MOST_PANELS else ""
+    return Plot(caption, buffer.getvalue())

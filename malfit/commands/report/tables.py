@@ -61,14 +61,14 @@ class Line:
         return " ".join([self.settings["method.name"], *options])
 
     def cell(self, key: str, baseline: "Line | None" = None) -> Cell | None:
-        own = self._values(key)
-        if not own:
+        ours = self._values(key)
+        if not ours:
             return None
         theirs = baseline._values(key) if baseline and baseline is not self else {}
         sign = -1 if key in LOWER_IS_BETTER else 1
-        differences = [sign * (own[seed] - theirs[seed]) for seed in own if seed in theirs]
-        deviation = stdev(own.values()) if len(own) > 1 else None
-        return Cell(fmean(own.values()), deviation, paired_p(differences), len(differences))
+        differences = [sign * (ours[seed] - theirs[seed]) for seed in ours if seed in theirs]
+        deviation = stdev(ours.values()) if len(ours) > 1 else None
+        return Cell(fmean(ours.values()), deviation, paired_p(differences), len(differences))
 
     def _values(self, key: str) -> dict[int, float]:
         return {seed: run.values[key] for seed, run in self.by_seed.items() if key in run.values}
@@ -98,9 +98,8 @@ class Table:
 
     def baseline(self, line: Line) -> Line | None:
         """`static` or plain `vanilla`. If it was swept too, the one that shares the most settings with `line`."""
-        plain = (
-            o for o in self.lines if o.settings["method.name"] in _BASELINES and not o.settings.get("method.reweight")
-        )
+        named = (other for other in self.lines if other.settings["method.name"] in _BASELINES)
+        plain = (other for other in named if not other.settings.get("method.reweight"))
         return max(plain, key=lambda other: len(other.settings.items() & line.settings.items()), default=None)
 
 
@@ -134,10 +133,10 @@ def swept_keys(runs: Sequence[Run]) -> list[str]:
         return later, key != "method.name", not key.endswith(".name"), key in ("data_checksum", "data_file")
 
     keys = list(_ALWAYS)
-    known = len(_by_values(runs, keys))
+    told_apart = len(_by_values(runs, keys))
     for key in sorted({key: 0 for run in runs for key in run.settings}, key=turn):
-        if (found := len(_by_values(runs, [*keys, key]))) > known or key == "method.name":
-            keys, known = [*keys, key], found
+        if (count := len(_by_values(runs, [*keys, key]))) > told_apart or key == "method.name":
+            keys, told_apart = [*keys, key], count
     return keys
 
 

@@ -1,6 +1,5 @@
 """The report as HTML, Markdown, LaTeX and CSV."""
 
-import base64
 import re
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -15,7 +14,7 @@ from datamodules.io.escaping import printable
 from datamodules.io.outputs import output
 from malfit.commands.report.figures import make_plots
 from malfit.commands.report.runs import Problem, read_sweep
-from malfit.commands.report.tables import LOWER_IS_BETTER, Cell, Table, make_tables
+from malfit.commands.report.tables import LOWER_IS_BETTER, Line, Table, make_tables
 
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\~{}", "^": r"\^{}", "<": "$<$", ">": "$>$", "±": r"$\pm$", "|": "$|$"}
 _LATEX |= {letter: "\\" + letter for letter in "&%$#_{}"}
@@ -31,18 +30,14 @@ def write_report(sweep: Path) -> str:
     """Write `report.*` into `sweep`, and return the Markdown."""
     runs, problems = read_sweep(sweep)
     tables = make_tables(runs)
-    drawn = {f"report-{number}.png": plot for number, plot in enumerate(make_plots(tables), 1)}
-    plots = [
-        {"caption": plot.caption, "file": name, "base64": base64.b64encode(plot.png).decode()}
-        for name, plot in drawn.items()
-    ]
-    files = {name: plot.png for name, plot in drawn.items()}
+    plots = {f"report-{number}.png": plot for number, plot in enumerate(make_plots(tables), 1)}
+    files = {name: plot.png for name, plot in plots.items()}
     content = {"name": sweep.resolve().name, "runs": len(runs), "problems": problems, "plots": plots}
     content["tables"] = [_as_text(table) for table in tables]
-    for suffix, inert in _ESCAPES.items():
+    for suffix, escaped in _ESCAPES.items():
         environment = Environment(
             loader=PackageLoader("malfit.commands.report", "."),
-            finalize=inert,
+            finalize=escaped,
             undefined=StrictUndefined,
             trim_blocks=True,
             keep_trailing_newline=True,
@@ -61,31 +56,25 @@ def _one_line(value: object) -> str:
 
 
 def _as_text(table: Table) -> dict[str, Any]:
-    keys = [key for key in table.metrics if any(line.cell(key) for line in table.lines)]
-    means = {key: [cell.mean for line in table.lines if (cell := line.cell(key))] for key in keys}
-    best = {key: (min if key in LOWER_IS_BETTER else max)(means[key]) for key in keys}
+    means = {key: [cell.mean for line in table.lines if (cell := line.cell(key))] for key in table.metrics}
+    best = {key: (min if key in LOWER_IS_BETTER else max)(values) for key, values in means.items() if values}
     lines = []
     for line in table.lines:
-        cells = [
-            _cell_text(line.cell(key, table.baseline(line)), best[key], len(line.by_seed), 1 + key.endswith("fpr"))
-            for key in keys
-        ]
+        cells = [_cell_text(line, key, table.baseline(line), best[key]) for key in best]
         epoch, whole = line.cell("epoch_seconds"), line.cell("train_seconds")
         times = [f"{epoch.mean:.3f}" if epoch else "-", f"{whole.mean:.1f}" if whole else "-"]
         lines.append({"label": line.label(), "seeds": len(line.by_seed), "cells": cells, "times": times})
-    return {"title": table.title(), "headings": [table.metrics[key] for key in keys], "lines": lines}
+    return {"title": table.title(), "headings": [table.metrics[key] for key in best], "lines": lines}
 
 
-def _cell_text(cell: Cell | None, best: float, seeds: int, digits: int) -> dict[str, Any]:
-    if cell is None:
+def _cell_text(line: Line, key: str, baseline: Line | None, best: float) -> dict[str, Any]:
+    if not (cell := line.cell(key, baseline)):
         return {"value": "-", "p": "", "best": False}
+    digits = 2 if key.endswith("fpr") else 1
     value = " ± ".join(f"{100 * number:.{digits}f}" for number in (cell.mean, cell.deviation) if number is not None)
     p = "" if cell.p is None else "p < 0.001" if cell.p < 0.001 else f"p = {cell.p:.3f}"
-    return {
-        "value": value,
-        "p": p + (f", {cell.pairs} pairs" if p and cell.pairs < seeds else ""),
-        "best": cell.mean == best,
-    }
+    pairs = f", {cell.pairs} pairs" if p and cell.pairs < len(line.by_seed) else ""
+    return {"value": value, "p": p + pairs, "best": cell.mean == best}
 
 
 def _write_csv(path: Path, tables: Sequence[Table], problems: Sequence[Problem]) -> None:

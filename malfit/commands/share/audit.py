@@ -31,25 +31,22 @@ class Finding:
 
 def findings(plain: Samples, renamed: Samples, transform: Transform) -> list[Finding]:
     """On a random sample of a large set. `renamed` is `plain` as the transform takes it."""
-    is_raw, count = transform.features in raw.RAW, len(plain.labels)
-    rows = np.random.default_rng(0).permutation(count)[
-        : _MOST_ROWS if is_raw else min(_MOST_ROWS, _MOST_CELLS // transform.width)
-    ]
-    if count < 10:
+    if len(plain.labels) < 10:
         raise InputError("An audit needs ten rows or more.")
+    is_raw = transform.features in raw.RAW
+    count = _MOST_ROWS if is_raw else min(_MOST_ROWS, _MOST_CELLS // transform.width)
+    rows = np.random.default_rng(0).permutation(len(plain.labels))[:count]
     if is_raw:
         contents = list(_within_limit(raw.contents_of(plain.take(rows).features)))
         redacted = list(map(transform.redacted, contents))
         shared = list(map(transform.blocks, redacted))
-        found = list(_of_bytes(contents, redacted, shared, transform.blocks.window))
+        attacks = list(_of_bytes(contents, redacted, shared, transform.blocks.window))
         before, after = (np.array([_histogram(content) for content in side]) for side in (contents, shared))
     else:
         before, after = np.nan_to_num(plain.features[rows]), transform(renamed.features[rows])
-        found = list(_of_numbers(before, after))
-    return [
-        *found,
-        *_accuracy(before, after, plain.labels[rows[: len(before)]], "byte histograms" if is_raw else "rows"),
-    ]
+        attacks = list(_of_numbers(before, after))
+    labels = plain.labels[rows[: len(before)]]
+    return [*attacks, *_accuracy(before, after, labels, "byte histograms" if is_raw else "rows")]
 
 
 def _of_numbers(before: np.ndarray, after: np.ndarray) -> Iterator[Finding]:
@@ -74,13 +71,12 @@ def _of_numbers(before: np.ndarray, after: np.ndarray) -> Iterator[Finding]:
         yield Finding(f"matched/{known}", float(matched), f"of other known samples are found in the set {reader}")
         errors = _regress(after[:known], before[:known], after[targets]) - before[targets]
         explained = max(0, 1 - np.square(errors).mean() / max(1e-30, before[targets].var(0).mean()))
-        yield Finding(
-            f"reconstructed/{known}", float(explained), f"of unknown rows' variance is reconstructed {reader}"
-        )
+        text = f"of unknown rows' variance is reconstructed {reader}"
+        yield Finding(f"reconstructed/{known}", float(explained), text)
 
 
 def _regress(inputs: np.ndarray, outputs: np.ndarray, new: np.ndarray) -> np.ndarray:
-    """Ridge regression, with the penalty that does best when each row in turn is left out."""
+    """Ridge regression, with the penalty that does best on left-out rows. `RidgeCV` is far slower on wide sets."""
     centre, mean = inputs.mean(0), outputs.mean(0)
     right, values, left = scipy.linalg.svd((inputs - centre).T, full_matrices=False)  # NumPy's widens to float64.
     left, right = left.T, right.T
@@ -110,7 +106,7 @@ def _of_bytes(originals: list[bytes], redacted: list[bytes], shared: list[bytes]
     """A reader knows the settings, and so has the `redacted` form of each original that they have."""
 
     def blocks(side: list[bytes]) -> np.ndarray:
-        return np.frombuffer(b"".join(own[: len(own) // window * window] for own in side), np.uint8).reshape(-1, window)
+        return np.frombuffer(b"".join(row[: len(row) // window * window] for row in side), np.uint8).reshape(-1, window)
 
     def is_text(cells: np.ndarray) -> np.ndarray:
         return np.asarray(((cells >= 32) & (cells < 127)).all(1))
@@ -124,7 +120,7 @@ def _of_bytes(originals: list[bytes], redacted: list[bytes], shared: list[bytes]
     ends = list(accumulate(len(content) // window for content in shared))
     yield from _matches(np.split(before, ends[:-1]), np.split(after, ends[:-1]), np.array(list(map(len, shared))))
 
-    text_left, text_counts = is_text(cells), [int(is_text(blocks([own])).sum()) for own in originals]
+    text_left, text_counts = is_text(cells), [int(is_text(blocks([content])).sum()) for content in originals]
     for known in sorted({min(known, len(shared) // 2) for known in (1, *_KNOWN)}):
         end = ends[known - 1]
         pairs, counts = np.unique(after[:end] * len(image) + before[:end], return_counts=True)
@@ -147,14 +143,14 @@ def _matches(before: list[np.ndarray], after: list[np.ndarray], lengths: np.ndar
         ("runs", _in_runs, "their length and where one block repeats, as in padding or blanked text"),
         ("repeats", _seen_before, "their length and which blocks have occurred before"),
     ]:
-        found = []
+        matched = []
         for length in np.unique(lengths[:_MOST_TARGETS]):
             rows = np.flatnonzero(lengths == length)
             marks = np.array([np.packbits(mark(after[row])) for row in rows])
             for place, row in enumerate(rows[rows < _MOST_TARGETS]):
                 distances = np.bitwise_count(marks ^ np.packbits(mark(before[row]))).sum(1)
-                found.append((distances <= distances[place]).sum() == 1)
-        yield Finding(f"matched_by_{key}", float(np.mean(found)), f"of files are found in the set by {text}")
+                matched.append((distances <= distances[place]).sum() == 1)
+        yield Finding(f"matched_by_{key}", float(np.mean(matched)), f"of files are found in the set by {text}")
 
 
 def _in_runs(blocks: np.ndarray) -> np.ndarray:

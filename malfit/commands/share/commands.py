@@ -1,9 +1,7 @@
 """What `malfit share keygen`, `apply` and `audit` do."""
 
-import json
 import logging
 from collections.abc import Sequence
-from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +11,7 @@ from hydra import compose, initialize_config_module
 from hydra.errors import HydraException
 
 from datamodules.errors import InputError
-from datamodules.io.outputs import check_place, output
+from datamodules.io.outputs import check_place
 from datamodules.labels.classes import OTHER
 from datamodules.quality.advice import Advice
 from datamodules.quality.leakage import check_leakage
@@ -58,21 +56,17 @@ def apply(source: Source, key_file: Path, out: Path, name: str | None, changes: 
 
 def audit(source: Source, key_file: Path, out: Path | None, name: str | None, changes: Sequence[str]) -> str:
     """Measure what the set that `apply` would write gives away. Returns the report."""
+    from malfit.commands.audit import saved_as_json
     from malfit.commands.share.audit import findings
 
-    if out and out.suffix.lower() != ".json":
-        raise InputError(f"{out} must be a .json file.")
-    with (
-        output(out, "a shared set's audit", [source.input, source.labels, key_file]) if out else nullcontext() as draft
-    ):
+    with saved_as_json(out, "a shared set's audit", [source.input, source.labels, key_file]) as report:
         samples, transform = _prepare(source, Key.load("--key", key_file), name, changes)
-        found = findings(_rows(source, None) if transform.settings.names else samples, samples, transform)
-        if draft:
-            draft.write_text(json.dumps({finding.key: finding.value for finding in found}, indent=1) + "\n")
-    return "\n".join(f"{finding.value:7.1%}  {finding.text}" for finding in found)
+        measured = findings(_rows(source, None) if transform.settings.names else samples, samples, transform)
+        report.update({finding.key: finding.value for finding in measured})
+    return "\n".join(f"{finding.value:7.1%}  {finding.text}" for finding in measured)
 
 
-def preset(name: str | None, changes: Sequence[str] = ()) -> Settings:
+def _preset(name: str | None, changes: Sequence[str]) -> Settings:
     """The settings of `transform=NAME`, with changes such as `window=8`."""
     overrides = [f"transform={name or 'default'}", *(f"transform.{c.removeprefix('transform.')}" for c in changes)]
     try:
@@ -88,7 +82,7 @@ def preset(name: str | None, changes: Sequence[str] = ()) -> Settings:
 
 
 def _prepare(source: Source, key: Key, name: str | None, changes: Sequence[str]) -> tuple[Samples, Transform]:
-    settings = preset(name, changes)
+    settings = _preset(name, changes)
     samples = _rows(source, renamer(settings, key))
     if not len(samples.labels):
         raise InputError(f"{source.input} has no rows to share.")
