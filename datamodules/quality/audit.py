@@ -57,14 +57,10 @@ def similar_names(names: set[str]) -> list[list[str]]:
     Names that differ in a digit, as versions of a family do, are taken to be meant.
     """
     near: dict[str, set[str]] = defaultdict(set)
-    bare = {name: re.sub(r"[\W_]", "", normalised(name))[:64] for name in names}
-    for name, letters in bare.items():
-        shorter = (
-            letters[:at] + letters[at + 1 :]
-            for at, letter in enumerate(letters)
-            if len(letters) > 4 and letter.isalpha()
-        )
-        for key in filter(None, [letters, *shorter]):
+    for name in names:
+        bare = re.sub(r"[\W_]", "", normalised(name))[:64]
+        shorter = (bare[:at] + bare[at + 1 :] for at, letter in enumerate(bare) if len(bare) > 4 and letter.isalpha())
+        for key in filter(None, [bare, *shorter]):
             near[key].add(name)
     pairs = {pair for same in near.values() for pair in combinations(sorted(same)[:_MOST_IDS], 2)}
     return sorted(map(list, pairs))

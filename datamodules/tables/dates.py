@@ -29,10 +29,10 @@ def months_of(spellings: Sequence[str], where: str, order: str | None) -> list[s
     readings = {way: [_month(text, way) for text in varies] for way in ([order] if order else ORDERS)}
     possible = {way: months for way, months in readings.items() if None not in months}
     if len(distinct := {tuple(months): way for way, months in reversed(possible.items())}) > 1:
-        doubted = next(text for text, *months in zip(varies, *distinct, strict=True) if len(set(months)) > 1)
+        ambiguous = next(text for text, *months in zip(varies, *distinct, strict=True) if len(set(months)) > 1)
         choices = ", or ".join(f"{way} for {ORDERS[way]}" for way in possible)
         raise InputError(
-            f"{where}: {doubted!r} can be read in several ways, and no other date tells which. "
+            f"{where}: {ambiguous!r} can be read in several ways, and no other date tells which. "
             f"Set data.date_order or --date-order to {choices}."
         )
     chosen = min(readings, key=lambda way: readings[way].count(None))
@@ -62,10 +62,12 @@ def _with_octobers(spellings: list[str], where: str) -> list[str]:
     """A spreadsheet saves 2019.10 as 2019.1. That is October beside 2019.09, and January beside 2019.9 or 2019.10."""
     months = {text: parts[1] for text in spellings if (parts := re.fullmatch(r"\d{4}[.,](\d\d?)", text))}
     readings = {"10" if month[0] == "0" else "01" for month in months.values() if month not in ("1", "11", "12")}
-    if not (doubted := [text for text, month in months.items() if month == "1"]):
+    if not (ambiguous := [text for text, month in months.items() if month == "1"]):
         return spellings
     if len(readings) != 1:
-        raise InputError(f"{where}: {doubted[0]!r} may be January, or October without its 0. Write months as 2019-10.")
+        raise InputError(
+            f"{where}: {ambiguous[0]!r} may be January, or October without its 0. Write months as 2019-10."
+        )
     return [f"{text[:4]}-{min(readings)}" if months.get(text) == "1" else text for text in spellings]
 
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from itertools import chain, compress
 
 import numpy as np
@@ -116,6 +117,16 @@ class Matching:
             self._table.fill({}, 0)
         totals = total_rows(self._table.total_words, self._places, numbers.matrix)
         return self._finished(self._filled(totals) if totals else numbers), totals
+
+    def samples(self) -> Samples:
+        """Rows without labels. Their columns have the table's names, and so have the flags of rare values."""
+        others = (flag_name(name, OTHER) for name in self._texts.values())
+        plain = {(self._keyed or str)(flag): flag for flag in others}
+        flags = self._space.texts or {}
+        texts = {self._texts[name]: [plain.get(flag, flag) for flag in flags[name]] for name in flags}
+        columns = [plain.get(name, name) for name in self._columns]
+        space = replace(self._space, columns=columns, texts=texts, transform=None)
+        return Samples(space, self.matrix(), np.empty(0), np.empty(0))
 
     def blanks(self, matrix: np.ndarray) -> tuple[np.ndarray, list[str]]:
         """A flag for each row with no value at all, and the columns with none."""

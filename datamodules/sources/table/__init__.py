@@ -76,7 +76,7 @@ def read(
     columns = _feature_columns(table, [*own, *as_list(drop)])
     table.watch(beside=set(columns))
     if like:
-        rows = Samples(like[0], features.Matching(table, *like).matrix(), np.empty(0), np.empty(0))
+        rows = features.Matching(table, *like).samples()
         if len(columns) != len(features.source_columns(rows.space)):
             raise InputError(
                 f"{table.file} has columns of other names than the shared set. Leave them out with --drop."

@@ -12,17 +12,15 @@ from hydra.errors import HydraException
 
 from datamodules.errors import InputError
 from datamodules.io.outputs import check_place
-from datamodules.labels.classes import OTHER
 from datamodules.quality.advice import Advice
 from datamodules.quality.leakage import check_leakage
 from datamodules.raw import RAW
 from datamodules.samples import FeatureSpace, Samples
 from datamodules.sources.table import Layout
-from datamodules.tables import Table
 from datamodules.transforms.sharing.keys import Key
 from datamodules.transforms.sharing.shared_set import existing_set, write_set
 from datamodules.transforms.sharing.transform import Renamer, Settings, Transform, renamer
-from datamodules.transforms.text_columns import flag_name, one_hot
+from datamodules.transforms.text_columns import one_hot
 from malfit.commands.source import Source
 from malfit.training.config.resolving import filled, resolve
 
@@ -47,7 +45,9 @@ def apply(source: Source, key_file: Path, out: Path, name: str | None, changes: 
             samples, transform = _prepare(source, key, name, changes)
             if transform.settings.numbers == "none":
                 log.warning("With this transform the set holds features as they are.")
-        _check_leakage(source, samples, transform)
+        # After the transform nobody could find a leak. Files' features come from their bytes alone, and have none.
+        if not source.input.is_dir() and samples.space.name not in RAW:
+            check_leakage(samples.space, samples.features, samples.labels, source.keep or (), Advice(options=True))
         count = write_set(out, samples, transform, old, append)
     if append:
         return f"Added {count} rows to {out}. It had the other {len(samples.labels) - count} already."
@@ -111,28 +111,6 @@ def _families(source: Source, samples: Samples) -> np.ndarray:
             "`families`, or EMBER's avclass."
         )
     return samples.families
-
-
-def _check_leakage(source: Source, samples: Samples, transform: Transform) -> None:
-    """Nobody can do this later: the transform mixes a leaking column into all the others."""
-    if source.input.is_dir() or samples.space.name in RAW:  # As in training: these come from the files' bytes alone.
-        return
-    space = _with_plain_names(samples.space, source, transform) if samples.space.transform else samples.space
-    check_leakage(space, samples.features, samples.labels, source.keep or (), Advice(options=True))
-
-
-def _with_plain_names(space: FeatureSpace, source: Source, transform: Transform) -> FeatureSpace:
-    """A set's keyed column names as the table spells them."""
-    names, keyed = Table(source.input, source.sheet, source.header).columns, transform.keyed_name
-    plain = {keyed(name): name for name in names}
-    texts = {plain[name]: flags for name, flags in (space.texts or {}).items()}
-    plain |= {keyed(flag_name(name, OTHER)): flag_name(name, OTHER) for name in texts}
-    return replace(
-        space,
-        columns=[plain.get(name, name) for name in space.columns or ()],
-        texts={name: [plain.get(flag, flag) for flag in flags] for name, flags in texts.items()},
-        transform=None,
-    )
 
 
 def _matching(source: Source, transform: Transform, wanted: FeatureSpace, out: Path) -> Samples:
