@@ -45,7 +45,7 @@ def apply(source: Source, key_file: Path, out: Path, name: str | None, changes: 
             samples, transform = _prepare(source, key, name, changes)
             if transform.settings.numbers == "none":
                 log.warning("With this transform the set holds features as they are.")
-        # After the transform nobody could find a leak. Files' features come from their bytes alone, and have none.
+        # After the transform nobody could find a leak. As in training, features of files' bytes are not checked.
         if not source.input.is_dir() and samples.space.name not in RAW:
             check_leakage(samples.space, samples.features, samples.labels, source.keep or (), Advice(options=True))
         count = write_set(out, samples, transform, old, append)
