@@ -8,6 +8,7 @@ parsed sources (`sources/`).
 import atexit
 import gc
 import logging
+import math
 import shutil
 import traceback
 from collections.abc import Iterable, Mapping
@@ -16,24 +17,31 @@ from typing import Any
 
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.utils import JobReturn, JobStatus
 from hydra.experimental.callback import Callback
-from omegaconf import DictConfig
+from hydra.types import RunMode
+from omegaconf import DictConfig, read_write
 
 from datamodules.errors import InputError, reason_in
 from datamodules.files import write_text
 from datamodules.runtime.stopping import StopRequest
 from malfit.training import job
 from malfit.training.config.combinations import check_combination
-from malfit.training.config.resolving import Config, digest
+from malfit.training.config.resolving import Config, digest, resolve
 from malfit.training.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
+
+_FIRST_TRIALS = 5  # If so many fail and none succeeds, the fault is not in the values tried.
+_OVER_MONTHS = "validation/mean_", "validation/aut_"
 
 
 class Bookkeeping(Callback):
     """Notes a sweep's jobs before they start, so that a report can name those that never did."""
 
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
+        if _is_tuning(config):
+            _set_up_tuning(config)
         self.sweep_state = Path(config.hydra.sweep.dir).resolve() / ".sweep"
         for stale in ("failed", "sources"):
             shutil.rmtree(self.sweep_state / stale, ignore_errors=True)
@@ -43,11 +51,24 @@ class Bookkeeping(Callback):
         if "joblib" in config.hydra.launcher._target_:
             self.sweep_state.mkdir(parents=True, exist_ok=True)
             self.request.listen(pass_on=True)
+        if not config.hydra.sweeper._target_.endswith(".BasicSweeper"):  # Others choose their jobs as they go.
+            return
         grid = [f"{key}={values}" for key, values in (config.hydra.sweeper.get("params") or {}).items()]
         parsed = OverridesParser.create().parse_overrides([*grid, *config.hydra.overrides.task])
         if not any(override.is_sweep_override() and "glob(" in str(override.input_line) for override in parsed):
             for overrides in BasicSweeper.split_arguments(parsed, None)[0]:
                 write_text(_note(self.sweep_state / "pending", overrides), " ".join(overrides))
+
+    def on_job_end(self, config: DictConfig, job_return: JobReturn, **kwargs: Any) -> None:
+        if not _is_tuning(config) or job_return.status != JobStatus.COMPLETED:
+            return
+        if not math.isnan(job_return.return_value):
+            return
+        job_return.return_value = None  # Optuna's sweeper takes this for a failed trial, and crashes on NaN.
+        if config.hydra.job.num + 1 >= min(config.hydra.sweeper.n_trials, _FIRST_TRIALS):
+            trials = [record.parent for record in Path(config.hydra.sweep.dir).glob("*/config.json")]
+            if trials and all((trial / "error.txt").exists() for trial in trials):
+                raise SystemExit("Error: Every trial so far has failed, so the search has stopped.")
 
     def on_multirun_end(self, config: DictConfig, **kwargs: Any) -> None:
         self.request.release()
@@ -56,7 +77,10 @@ class Bookkeeping(Callback):
             raise SystemExit(128 + self.request.number)
         print(f"For tables and plots: malfit report {self.sweep_state.parent}")
         if failed := sorted(note.read_text(encoding="utf-8") for note in self.sweep_state.glob("failed/*")):
-            raise SystemExit("\n".join([f"{len(failed)} jobs failed. The others' results are kept.", *failed]))
+            summary = "\n".join([f"{len(failed)} jobs failed. The others' results are kept.", *failed])
+            if not _is_tuning(config):  # A search is meant to try values that may not work.
+                raise SystemExit(summary)
+            log.warning("%s", summary)
 
 
 def run_job(
@@ -88,6 +112,28 @@ def run_job(
     gc.collect()  # A Trainer and its method refer to each other, and hold the job's tensors.
     gc.freeze()  # What is left is imported code, which the next collection need not walk.
     return metrics
+
+
+def _is_tuning(config: DictConfig) -> bool:
+    return bool(config.hydra.sweeper._target_.endswith(".OptunaSweeper")) and config.hydra.mode == RunMode.MULTIRUN
+
+
+def _set_up_tuning(config: DictConfig) -> None:
+    """Refuse a search that no trial could score, and turn it in the metric's direction."""
+    try:
+        settings = resolve(config)
+        metric = settings["optimized_metric"] or "validation/accuracy"
+        check_combination(settings | {"optimized_metric": metric})
+        is_monthly, is_mean = settings["data"]["protocol"] == "months", metric.startswith(_OVER_MONTHS)
+        if is_monthly != is_mean or (is_monthly and settings["data"]["validation_months"] is None):
+            raise InputError(
+                "A monthly run, and no other, is tuned on data.validation_months, with a metric such as "
+                "optimized_metric=validation/mean_f1."
+            )
+    except InputError as error:
+        raise SystemExit(f"Error: {error}") from None  # Hydra turns a callback's exception into a warning.
+    with read_write(config.hydra.sweeper):
+        config.hydra.sweeper.direction = "minimize" if metric.endswith(("loss", "fnr", "fpr")) else "maximize"
 
 
 def _note(folder: Path, overrides: Iterable[str]) -> Path:
