@@ -24,12 +24,11 @@ from datamodules.splits.protocol import Protocol
 from datamodules.tables.in_memory import as_samples, dense, warn_of_leakage
 from lightning_modules.saved.fit_result import FitResult
 from lightning_modules.saved.model import Model
-from lightning_modules.saved.store import _restore, save_model
+from lightning_modules.saved.store import save_model
 from malfit.training.config.combinations import check_combination, check_input, trains_network
 from malfit.training.config.resolving import Config, built, is_monthly, resolve
 
 _CONF = Path(__file__).parents[1] / "conf"  # By path, as a user's Hydra app has a `conf` of its own.
-_MODEL_FILES = {"model.json", "weights.safetensors", "scaling.safetensors"}
 _NO_SETTINGS = {"name", "_target_", "estimator"}
 _ARRAYS = {"accept_sparse": "csr", "ensure_all_finite": "allow-nan"}
 
@@ -47,6 +46,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         suspects_: Every training row's number, the likeliest wrong label first.
         suspect_scores_: For each row, from 0 to 1. Above 0.5, another class is likelier than the given one.
         suggested_labels_: For each row, its likeliest class.
+        model_: What `malfit.load` would return.
     """
 
     def __init__(
@@ -80,22 +80,25 @@ class Classifier(ClassifierMixin, BaseEstimator):
             learner = built("method", settings["method"], without="name")
             result = learner.fit(data.scaler(train.features), train.labels, len(classes), settings["seed"])
         result.check_finite()
-        self.classes_, self._result, self._scaler = classes, result, data.scaler
-        self._space, self._custom = replace(data.splits.space, gaps=True), self.backbone
+        names = (
+            plain if (plain := np.array(classes.tolist())).dtype.kind in "biuf" else classes.astype(str)
+        )  # For JSON.
+        self.classes_ = classes
+        self.model_ = Model(names, replace(data.splits.space, gaps=True), data.scaler, result)
 
         posteriors = np.zeros((len(given), len(classes)))
         posteriors[train.ids] = result.opinion
         if validation:
-            posteriors[validation.ids] = self._model().predict_proba(validation.features[:])
+            posteriors[validation.ids] = self.model_.predict_proba(validation.features[:])
         self.suspect_scores_, self.suggested_labels_ = suspicion(posteriors, given), classes[posteriors.argmax(1)]
         self.suspects_ = np.argsort(-self.suspect_scores_, kind="stable")
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Rows x classes, in the order of `classes_`."""
-        check_is_fitted(self, "classes_")
+        check_is_fitted(self)
         rows = X if hasattr(X, "columns") else dense(validate_data(self, X, reset=False, **_ARRAYS))
-        probabilities = self._model().predict_proba(rows).astype(float)
+        probabilities = self.model_.predict_proba(rows).astype(float)
         return probabilities / probabilities.sum(1, keepdims=True)  # To float64's precision, as `log_loss` expects.
 
     def predict(self, X: Any) -> np.ndarray:
@@ -105,24 +108,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def save(self, folder: str | Path) -> None:
         """Write a model that `malfit.load` and `malfit predict` open. It replaces nothing but another model."""
-        check_is_fitted(self, "classes_")
-        folder = Path(folder).expanduser().resolve()
-        if folder.is_file() or {path.name for path in folder.glob("*")} not in (set(), _MODEL_FILES):
-            raise InputError(f"{folder} exists, and holds more than a malfit model. Name another folder.")
-        names = np.array(self.classes_.tolist())
-        names = names if names.dtype.kind in "biuf" else self.classes_.astype(str)
-        save_model(folder, self._result, self._scaler, names, self._space)
+        check_is_fitted(self)
+        save_model(Path(folder), self.model_.result, self.model_.scaler, self.model_.classes, self.model_.features)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
-
-    def _model(self) -> Model:
-        """Made at each use, so that a pickle holds only arrays."""
-        result, custom = self._result, self._custom if callable(self._custom) else None
-        predictor = _restore(result.kind, result.spec, result.arrays, self._scaler.width, len(self.classes_), custom)
-        return Model(self.classes_, self._space, self._scaler, predictor, result.arrays)
 
     def _config(self) -> Config:
         cfg = deepcopy(_composed(self.method, "mlp" if callable(network := self.backbone) else network))

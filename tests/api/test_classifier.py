@@ -189,7 +189,7 @@ def test_saving_replaces_a_model_and_nothing_else(tmp_path):
     assert len(malfit.load(tmp_path / "model").classes) == 2
     (notes := tmp_path / "model/notes.txt").write_text("mine")
     for target in (tmp_path, tmp_path / "model", notes):
-        with pytest.raises(InputError, match="Name another"):
+        with pytest.raises(InputError, match="Name a new"):
             fitted.save(target)
     assert notes.read_text() == "mine"
 

@@ -27,7 +27,7 @@ def test_a_search_survives_a_failed_trial_minimises_a_loss_and_is_repeated(tmp_p
     assert 2 <= len(losses) == 5 - len(list(tmp_path.glob("*/error.txt"))) < 5
     assert best["best_value"] == min(losses) < max(losses)
     write_report(tmp_path)
-    assert len(read_csv(tmp_path / "report.csv")) == len(losses)
+    assert sum(line["method"] == "lightgbm" for line in read_csv(tmp_path / "report.csv")) == len(losses)
     assert "has not started" not in (tmp_path / "report.md").read_text()
     assert run_command(*words).stderr.count("Skipped") == len(losses)
 
