@@ -1,5 +1,6 @@
 from datamodules.classification import ClassificationDataModule
 from datamodules.errors import InputError
+from datamodules.features.extractor import Extractor
 from datamodules.features.pe.vectorize import vectorize_files as vectorize
 from datamodules.splits.months import Calendar
 from datamodules.splits.protocol import Protocol
@@ -45,6 +46,7 @@ __all__ = [
     "CoteachingPlus",
     "CpuPrecision",
     "DifferentialTraining",
+    "Extractor",
     "FeatureTransformer",
     "HiEnc",
     "HiEncMorph",

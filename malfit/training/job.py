@@ -15,7 +15,7 @@ from datamodules.splits.rows import Splits
 from lightning_modules.saved.store import load_model, save_model
 from malfit.training import earlier_runs, fitting, monthly
 from malfit.training.config.combinations import check_budget, check_combination, check_input
-from malfit.training.config.resolving import Config, comparable, loggers_of, target_of
+from malfit.training.config.resolving import Config, comparable, custom_backbone, loggers_of
 from malfit.training.folds import cross_validate
 from malfit.training.prepared import Prepared
 from malfit.training.results.exports import write_predictions, write_suspects
@@ -67,8 +67,7 @@ def run_in(settings: Config, folder: RunFolder, sweep_state: Path | None) -> dic
     folder.begin()
     write_text(folder.path / "timing.json", json.dumps(result.timing, indent=1))
     save_model(folder.path / "model", result, job.scaler, splits.names[: splits.class_count], splits.space)
-    custom = target_of("backbone", settings["backbone"]) if "_target_" in settings["backbone"] else None
-    predict = partial(load_model(folder.path / "model", backbone=custom).predict_proba, transformed=True)
+    predict = partial(load_model(folder.path, backbone=custom_backbone(settings)).predict_proba, transformed=True)
     evaluation = Evaluation(*(history.tested() if history else (splits, predict(splits.test.features))), result.opinion)
     metrics = history.metrics() if history else {}
     if splits.validation:

@@ -24,7 +24,7 @@ from lightning_modules.base import SHARED_SETTINGS, Method, Task
 from lightning_modules.drift.network import Network
 from lightning_modules.replicas import Replicas
 from lightning_modules.saved.fit_result import FitResult
-from malfit.training.config.resolving import Config, bound_target, built, target_of
+from malfit.training.config.resolving import Config, bound_target, built, custom_backbone, target_of
 from malfit.training.launching.ranks import RankInfo, lead_job
 from malfit.training.prepared import Prepared
 from malfit.training.trainers import Trainers, claim_gpu
@@ -69,7 +69,7 @@ def build_method(settings: Config, task: Task, options: Config | None = None) ->
     takes = inspect.signature(target_of("method", own)).parameters
     shared = {key: settings["method"][key] for key in SHARED_SETTINGS if key not in own or key not in takes}
     backbone = {key: value for key, value in settings["backbone"].items() if key != "_target_"}
-    custom = target_of("backbone", settings["backbone"]) if "_target_" in settings["backbone"] else None
+    custom = custom_backbone(settings)
     spec = backbone | ({"custom": True} if custom else {})
     task = replace(
         task, backbone=spec, custom_backbone=custom, seed=settings["seed"], max_epochs=epochs, settings=shared

@@ -16,6 +16,7 @@ from support import ROOT, SMALL, blobs, drifting, malfit_command, read_csv
 
 import malfit
 from datamodules.io.csv_files import write_csv
+from malfit.cli import parse
 from malfit.commands.report.write import write_report
 
 
@@ -34,11 +35,15 @@ def test_the_page(tmp_path, monkeypatch):
     rows = drifting(months=4)
     known = {"sha256": np.arange(800), "seen": rows["months"], "verdict": np.where(rows["y"], "malware", "benign")}
     write_csv(Path("lab.csv"), known | {f"api_{number}": column for number, column in enumerate(rows["X"].T)})
+    for kind, command in [("benign", "echo"), ("malware", "curl")]:
+        Path("samples", kind).mkdir(parents=True)
+        for number in range(1, 16):
+            Path("samples", kind, f"{number}.sh").write_text("#!/bin/sh\n" + f"{command} x\n" * number)
     for _, *arguments in write_examples((ROOT / "docs/extending.md").read_text("utf-8"), tmp_path):
         small = [*SMALL, "recipe.lr=0.01"] * (arguments[0] == "train")
         # -P keeps the working folder off the path, as it is for the installed command.
         subprocess.run([sys.executable, "-P", "-m", "malfit", *arguments, *small], check=True)
-    for run in ("forest", "gated", "monthly"):
+    for run in ("forest", "gated", "monthly", "scripts"):
         assert json.loads(Path(run, "metrics.json").read_text())["test/accuracy"] > 0.85
     write_report(Path("study"))
     assert [(line["method"], line["seeds"]) for line in read_csv(Path("study/report.csv"))] == [
@@ -47,6 +52,9 @@ def test_the_page(tmp_path, monkeypatch):
     ]
     assert [line["labels_used"] for line in read_csv(Path("monthly/months.csv"))] == ["20", "0"]
 
+    assert [line["verdict"] for line in read_csv(Path("scripts.csv"))] == ["benign"] * 15 + ["malware"] * 15
+    with pytest.raises(malfit.InputError, match="come from your own code"):  # A run's files choose no code to import.
+        parse(["month", "start", "lab", "scripts"])()
     assert "my_networks" not in Path("gated/model/model.json").read_text()
     with pytest.raises(malfit.InputError, match="gated, is not malfit's own"):
         malfit.load("gated")

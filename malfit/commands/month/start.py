@@ -78,6 +78,11 @@ def _splits(run: Path, settings: dict[str, Any], data: Path | None, model: Model
     config, reader = settings, settings["data"]["reader"]
     if not re.fullmatch(r"datamodules\.sources\.\w+\.read\w*", reader["_target_"]):  # A file chooses no other code.
         raise InputError(f"This run's data has a reader, {reader['_target_']}, that is not in datamodules.sources.")
+    if "." in str(reader.get("features")) and reader["_target_"].startswith("datamodules.sources.executables."):
+        raise InputError(
+            f"This run's features come from your own code, {reader['features']}. Write them to an .npz with "
+            "`malfit extract`, and train on that."
+        )
     settings = earlier_runs.as_released(config) if earlier_runs.is_released(config) else config
     if settings["data"]["protocol"] == "months":
         settings = earlier_runs.with_training_months(

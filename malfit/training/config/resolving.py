@@ -23,14 +23,7 @@ from malfit.training.config.known_keys import check_keys
 
 Config = dict[str, Any]
 Fields = TypeVar("Fields")
-_OWN_PACKAGES = "callbacks.", "datamodules.", "lightning_modules.", "pytorch_lightning."
-_RECORDED = (
-    "data_file",
-    "data_checksum",
-    "working_dir",
-    "rows_checksums.",
-    "transform.key",
-)  # By a run, beside its settings.
+_RECORDED = re.compile(r"data_file|data_checksum|working_dir|rows_checksums\..*|transform\.key")  # Beside the settings.
 _GROWN = "data.", "transform.", "callbacks.", "logger.", "optimized_metric"  # Where malfit 0.2 had fewer keys.
 
 
@@ -86,6 +79,11 @@ def built(group: str, options: Config, without: str = "") -> Any:
         raise InputError(str(cause) if isinstance(cause, InputError) else f"{group}: {cause}") from error
 
 
+def custom_backbone(settings: Config) -> Any:
+    """The user's own class, if the backbone is one."""
+    return target_of("backbone", settings["backbone"]) if "_target_" in settings["backbone"] else None
+
+
 def is_monthly(method: Any) -> bool:
     return isinstance(target := target_of("method", method), type) and issubclass(target, Static)
 
@@ -112,21 +110,21 @@ def digest(value: object) -> str:
 
 
 def comparable(config: Config) -> dict[str, Any]:
-    """The settings that make a job what it is. Where malfit keeps its own classes is not among them."""
-    return {
-        key: value
-        for key, value in flatten(config)
-        if not (key.endswith("._target_") and str(value).startswith(_OWN_PACKAGES))
-        and not any(key == own or (own[-1] == "." and key.startswith(own)) for own in _RECORDED)
-    }
+    """The settings that make a job what it is. Where malfit keeps a method's class is not among them."""
+    settings = {key: value for key, value in flatten(config) if not _RECORDED.fullmatch(key)}
+    moved = [
+        key
+        for key in ("method._target_", "learner._target_")
+        if str(settings.get(key)).startswith("lightning_modules.")
+    ]
+    return {key: value for key, value in settings.items() if key not in moved}
 
 
 def job_name(*, _root_: DictConfig) -> str:
     """The `${job_name:}` resolver: the folder of the sweep's job with these settings, or else a name made from them."""
     settings, sweep = _resolved(_root_), Path(_root_.hydra.sweep.dir)
-    readable = re.sub(
-        r"[^A-Za-z0-9_-]", "_", f"{settings['method']['name']}-{settings['data']['name']}-seed{settings['seed']}"
-    )
+    readable = f"{settings['method']['name']}-{settings['data']['name']}-seed{settings['seed']}"
+    readable = re.sub(r"[^A-Za-z0-9_-]", "_", readable)
     name = f"{readable}-{digest(wanted := comparable(settings))}"
     typed = tuple(line.lstrip("+").partition("=")[0] for line in _root_.hydra.overrides.task)
     for record in () if (sweep / name).exists() else sorted(sweep.glob(f"{readable}-*/config.json")):
