@@ -3,9 +3,10 @@
 import os
 import re
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
@@ -74,24 +75,35 @@ def atomic(path: Path) -> Iterator[Path]:
 @contextmanager
 def scratch_beside(path: Path) -> Iterator[Path]:
     """A private folder on the same file system. It is locked while in use, which tells it from a killed process's."""
-    from filelock import FileLock
-
     path.parent.mkdir(parents=True, exist_ok=True)
     remove_drafts(path.parent)
-    with (
-        tempfile.TemporaryDirectory(dir=path.parent, prefix=DRAFT) as scratch,
-        FileLock(Path(scratch, _DRAFT_LOCK)),
-    ):
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=DRAFT) as scratch, ExitStack() as stack:
+        with suppress(OSError):  # On a file system without locks, no draft is taken for a dead one.
+            stack.enter_context(_locked(Path(scratch, _DRAFT_LOCK)))
         yield Path(scratch)
 
 
 def remove_drafts(folder: Path) -> None:
     """Delete the scratch folders that killed processes have left here."""
-    from filelock import FileLock
-
     for scratch in folder.glob(DRAFT_NAME):
-        with suppress(OSError), FileLock(scratch / _DRAFT_LOCK, blocking=False):
+        with suppress(OSError), _locked(scratch / _DRAFT_LOCK):
             shutil.rmtree(scratch)
+
+
+@contextmanager
+def _locked(file: Path) -> Iterator[None]:
+    """Raises OSError if it is locked already. Importing filelock would take a fifth of the shortest command's time."""
+    if sys.platform == "win32":
+        from filelock import FileLock
+
+        with FileLock(file, blocking=False):
+            yield
+    else:
+        import fcntl
+
+        with open(file, "ab", opener=lambda name, flags: os.open(name, flags | os.O_NOFOLLOW, 0o600)) as stream:
+            fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            yield
 
 
 def flush(path: Path) -> None:
