@@ -5,14 +5,13 @@ import sys
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
-from importlib.machinery import ModuleSpec
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from datamodules.errors import InputError
 from datamodules.io.escaping import printable_lines
 from datamodules.runtime.memory import reuse_freed_memory
-from datamodules.runtime.process import as_program
+from datamodules.runtime.process import WithoutPandas, as_program
 from malfit.commands.month.commands import add_steps
 
 _SHEET = "a workbook's sheet (default: the visible one with the most cells)"
@@ -28,7 +27,7 @@ def main() -> None:
         return
     command = parse(sys.argv[1:])
     reuse_freed_memory()
-    sys.meta_path.insert(0, _WithoutPandas())
+    sys.meta_path.insert(0, WithoutPandas())
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     with as_program():
         try:
@@ -50,12 +49,12 @@ def _parser() -> argparse.ArgumentParser:
     commands.add_parser("train", help="train and evaluate, as train.py does (see malfit train --help)")
 
     def command(name: str, run: Callable[..., str], out: str = "", among: Any = commands) -> argparse.ArgumentParser:
-        own: argparse.ArgumentParser = among.add_parser(name, help=run.__doc__, description=run.__doc__)
-        own.set_defaults(command=run)
+        subparser: argparse.ArgumentParser = among.add_parser(name, help=run.__doc__, description=run.__doc__)
+        subparser.set_defaults(command=run)
         if out:
-            own.add_argument("-o", "--out", type=Path, required=True, help=out)
-            own.add_argument("-j", "--jobs", type=_positive, help="cores to use (default: all)")
-        return own
+            subparser.add_argument("-o", "--out", type=Path, required=True, help=out)
+            subparser.add_argument("-j", "--jobs", type=_positive, help="cores to use (default: all)")
+        return subparser
 
     report = command("report", _report)
     report.add_argument("sweep", metavar="SWEEP_DIR", type=Path, help="a hydra.sweep.dir, or a folder of several")
@@ -92,11 +91,11 @@ def _parser() -> argparse.ArgumentParser:
     sharing = commands.add_parser("share", help=about, description=about).add_subparsers(metavar="STEP", required=True)
     command("keygen", _keygen, among=sharing).add_argument("-o", "--out", type=Path, required=True, help="the key file")
     apply, audit = command("apply", _apply, among=sharing), command("audit", _audit, among=sharing)
-    for own in apply, audit:
-        _add_source(own)
-        own.add_argument("--key", type=Path, required=True, help="a file from malfit share keygen")
-        own.add_argument("--transform", help="default, paper_raw, minhash, hash, simhash, f2t2, f9t2 or f9t9")
-        own.add_argument(
+    for step in apply, audit:
+        _add_source(step)
+        step.add_argument("--key", type=Path, required=True, help="a file from malfit share keygen")
+        step.add_argument("--transform", help="default, paper_raw, minhash, hash, simhash, f2t2, f9t2 or f9t9")
+        step.add_argument(
             "--set", action="append", default=[], dest="changes", metavar="KEY=VALUE", help="change a setting of it"
         )
     apply.add_argument("-o", "--out", type=Path, required=True, help="the shared set, an .npz")
@@ -134,18 +133,6 @@ def _add_source(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--size", type=_positive, help="bytes taken of each file (2000000), or an image's side (224)")
 
 
-class _WithoutPandas:
-    """Arrow and LightGBM import pandas if it is installed, which doubles a short command's time. None uses it."""
-
-    def find_spec(self, name: str, *_: object, **__: object) -> ModuleSpec | None:
-        return ModuleSpec(name, cast(Any, self)) if name == "pandas" else None
-
-    def create_module(self, spec: ModuleSpec) -> None:
-        raise ModuleNotFoundError("The malfit command does not load pandas.", name=spec.name)
-
-    exec_module = create_module
-
-
 class _Version(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
         from importlib.metadata import version
@@ -168,7 +155,7 @@ def _report(sweep: Path) -> str:
 
 
 def _extract(paths: list[Path], out: Path, features: str, jobs: int | None) -> str:
-    """Make EMBER's features of Windows executables, without running them. Repeat it to resume."""
+    """Make features of Windows executables, or with your own extractor, without running them. Repeat it to resume."""
     from malfit.commands.extract import extract_to
 
     return f"Wrote {out} and {out.name}.status.csv: {_listed(extract_to(paths, out, features, jobs))}."
@@ -189,7 +176,7 @@ def _predict(out: Path, **options: Any) -> str:
 
 
 def _audit_data(out: Path | None, **source: Any) -> str:
-    """Look for duplicates, conflicting labels, and columns that give the label away, before you train."""
+    """Look for duplicates, conflicting labels, and label leakage, before you train."""
     from malfit.commands.audit import audit
     from malfit.commands.source import Source
 

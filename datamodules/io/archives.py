@@ -31,14 +31,14 @@ def read_arrays(
 ) -> dict[str, np.ndarray]:
     """The arrays of the first layout whose keys are all in the archive, or all; without those in `unread`."""
     with _opened(file) as archive:
-        found = list(archive)
-        for keys in layouts or [found]:
-            if set(keys) <= set(found):
-                wanted = [key for key in [*keys, *optional] if key in found and key not in unread]
+        present = list(archive)
+        for keys in layouts or [present]:
+            if set(keys) <= set(present):
+                wanted = [key for key in [*keys, *optional] if key in present and key not in unread]
                 _check_size(file, archive.zip, wanted)
                 return {key: archive[key] for key in wanted}
     expected = " or ".join(", ".join(keys) for keys in layouts)
-    raise InputError(f"{file} needs the keys {expected}, but has {', '.join(found) or 'none'}.")
+    raise InputError(f"{file} needs the keys {expected}, but has {', '.join(present) or 'none'}.")
 
 
 def read_matrix(file: Path, *keys: str, is_raw: bool = False) -> Features:

@@ -5,6 +5,8 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.machinery import ModuleSpec
+from typing import Any, cast
 
 
 @contextmanager
@@ -22,3 +24,15 @@ def as_program() -> Iterator[None]:
         raise SystemExit(130) from None
     finally:
         gc.freeze()
+
+
+class WithoutPandas:
+    """Arrow and LightGBM import pandas if it is installed, which doubles a short command's time. None uses it."""
+
+    def find_spec(self, name: str, *_: object, **__: object) -> ModuleSpec | None:
+        return ModuleSpec(name, cast(Any, self)) if name == "pandas" else None
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        raise ModuleNotFoundError("The malfit command does not load pandas.", name=spec.name)
+
+    exec_module = create_module

@@ -16,7 +16,7 @@ from datamodules.io.cache import derived
 from datamodules.io.jsonl import map_lines
 from datamodules.io.spool import write_npz
 from datamodules.samples import FeatureSpace, Samples
-from datamodules.sources.ember import labelled_rows, map_dat
+from datamodules.sources.ember.dat_files import labelled_rows, map_dat
 
 log = logging.getLogger(__name__)
 
@@ -37,8 +37,8 @@ def read(data_dir: str, cache_dir: str | None = None) -> Samples:
     first = np.sort(np.unique(np.concatenate([train.ids, test.ids]), return_index=True)[1])
     if repeats := len(train.ids) + len(test.ids) - len(first):
         log.warning("Left out %d rows that repeat an earlier SHA-256.", repeats)
-    own, later = np.split(first, [np.searchsorted(first, len(train.ids))])
-    return replace(train.take(own), test=test.take(later - len(train.ids)))
+    in_train, in_test = np.split(first, [np.searchsorted(first, len(train.ids))])
+    return replace(train.take(in_train), test=test.take(in_test - len(train.ids)))
 
 
 def _side(data_dir: str, side: str, cache_dir: str | None) -> Samples:

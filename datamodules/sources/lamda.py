@@ -28,11 +28,11 @@ def read(data_dir: str, variant: str | None = None) -> Samples:
     columns: list[str] = []
     bits, parts = [], []
     for table in map(Table, files):
-        found = [name for name in table.columns if name.startswith("feat_")]
-        columns = columns or found
-        if not found:
+        flags = [name for name in table.columns if name.startswith("feat_")]
+        columns = columns or flags
+        if not flags:
             raise InputError(f"{table.file} has no feat_* columns. Move it out of lamda/.")
-        if set(found) != set(columns):
+        if set(flags) != set(columns):
             raise InputError(
                 f"{table.file} has other feat_* columns than {files[0]}. If they are of two variants, name the "
                 "folder of one with data.variant=NAME."

@@ -100,7 +100,7 @@ def _grid(places: np.ndarray, nibbles: np.ndarray) -> np.ndarray:
 @numba.njit(cache=True)
 def _span_entropies(content: np.ndarray, before: np.ndarray, spans: np.ndarray) -> np.ndarray:
     """The whole strides of a span come from `before`, so a thousand overlapping sections cost no more than a few."""
-    found, counts = np.zeros(len(spans)), np.empty(256, np.int64)
+    entropies, counts = np.zeros(len(spans)), np.empty(256, np.int64)
     for number in range(len(spans)):
         start, end = min(spans[number, 0], len(content)), min(spans[number, 0] + spans[number, 1], len(content))
         first, last = -(-start // _STRIDE), end // _STRIDE
@@ -114,5 +114,5 @@ def _span_entropies(content: np.ndarray, before: np.ndarray, spans: np.ndarray) 
         for count in counts:
             if count:
                 share = count / (end - start)
-                found[number] -= share * np.log2(share)
-    return found
+                entropies[number] -= share * np.log2(share)
+    return entropies

@@ -17,7 +17,7 @@ from datamodules.features.pe.records import Record
 def vectorize(records: Sequence[Record], grids: Sequence[Sequence[int]]) -> np.ndarray:
     """Rows x 1,024 float32. `grids` are each file's by entropy and of strings, end to end."""
     fields = list(map(_fields, records))
-    values = (value for own in fields for value in own.values())
+    values = (value for of_file in fields for value in of_file.values())
     entropy, strings = np.array(grids).reshape(-1, 2, 256).swapaxes(0, 1)
     imports = hashed(list(map(import_tokens, records)), 256, signed=False)
     return np.hstack([entropy, imports, strings, hashed([*map(list, fields)], 256, values, signed=False)]).astype("f4")

@@ -99,11 +99,13 @@ def _text(name: str | bytes) -> str:
 
 def _imports(binary: Any) -> dict[str, list[str]]:
     """LIEF gives only names that are short and printable."""
-    found: dict[str, list[str]] = {}
+    imports: dict[str, list[str]] = {}
     for library in binary.imports:
         names = [entry.name or f"ordinal{entry.ordinal}" for entry in library.entries]
-        found.setdefault(_text(library.name), []).extend(names if set(map(type, names)) <= {str} else map(_text, names))
-    return found
+        imports.setdefault(_text(library.name), []).extend(
+            names if set(map(type, names)) <= {str} else map(_text, names)
+        )
+    return imports
 
 
 def _exports(binary: Any, content: bytes, address: int, size: int) -> list[str]:
@@ -124,7 +126,7 @@ def _exports(binary: Any, content: bytes, address: int, size: int) -> list[str]:
 
 def _sections(binary: Any) -> Sections:
     """The entry point's address is looked up as a file offset, which mostly fails: then it is the first that runs."""
-    own = list(binary.sections)
+    parsed = list(binary.sections)
     sections = [
         Section(
             _text(section.fullname.split(b"\0")[0]),
@@ -133,10 +135,10 @@ def _sections(binary: Any) -> Sections:
             section.virtual_size,
             spellings.section_flags(section.characteristics),
         )
-        for section in own
+        for section in parsed
     ]
     entry = binary.entrypoint
-    entries = [section.name for section, raw in zip(sections, own, strict=True) if _holds(raw, entry)]
+    entries = [section.name for section, raw in zip(sections, parsed, strict=True) if _holds(raw, entry)]
     entries += [section.name for section in sections if "MEM_EXECUTE" in section.props]
     return Sections(entries[0] if entries else "", sections)
 
@@ -156,7 +158,7 @@ def _presence(binary: Any, content: bytes, places: list[tuple[int, int]], wide: 
         return offset if inside and (not needed or offset + needed <= len(content)) else None
 
     relocations, (signature, size) = located(_RELOCATIONS, 8), places[_CERTIFICATE]
-    found = {
+    flags = {
         "has_debug": located(_DEBUG, 0) is not None,
         "has_resources": located(_RESOURCES, 16) is not None,
         "has_tls": located(_TLS, 40 if wide else 24) is not None,
@@ -164,7 +166,7 @@ def _presence(binary: Any, content: bytes, places: list[tuple[int, int]], wide: 
         "has_relocations": relocations is not None
         and _relocations_end(content, relocations, places[_RELOCATIONS][1], binary.optional_header.sizeof_image),
     }
-    return {name: int(bool(value)) for name, value in found.items()}
+    return {name: int(bool(value)) for name, value in flags.items()}
 
 
 def _relocations_end(content: bytes, offset: int, size: int, image_size: int) -> bool:

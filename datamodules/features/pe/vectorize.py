@@ -51,10 +51,10 @@ def record_batches(
     widths: set[int] = set()
     with progress(None, " records") as bar:
         for file in files:
-            for found, batch in map_lines(file, Record, partial(_arrays, rename, patched), jobs):
-                if len(widths := widths | found) > 1:
+            for of_batch, batch in map_lines(file, Record, partial(_arrays, rename, patched), jobs):
+                if len(widths := widths | of_batch) > 1:
                     raise InputError(f"{file}: records of EMBER versions 1 and 2 cannot be mixed. Their widths differ.")
-                if found:
+                if of_batch:
                     bar.update(len(batch["y"]))
                     yield batch
     if not widths:

@@ -17,7 +17,7 @@ from datamodules.labels.classes import as_labels
 from datamodules.labels.normalising import id_key
 from datamodules.raw import RAW
 from datamodules.samples import FeatureSpace, Samples
-from datamodules.sources.table import label_reader
+from datamodules.sources.table.label_columns import label_reader
 from datamodules.stored_rows import StoredRows
 from datamodules.tables import Table
 from datamodules.tables.joining import ID_COLUMNS, by_id

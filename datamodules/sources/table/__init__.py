@@ -9,18 +9,16 @@ import numpy as np
 
 from datamodules.errors import InputError, check_choice
 from datamodules.files import existing_file
-from datamodules.labels.classes import MISSING, as_labels, class_names, merged_truth, numbered, shortened, whole_number
-from datamodules.labels.normalising import class_key, id_key
 from datamodules.quality.advice import Advice
 from datamodules.samples import FeatureSpace, Samples
+from datamodules.sources.table.label_columns import Names, as_list, given_and_clean, joined_column, label_reader
 from datamodules.tables import Table, features
 from datamodules.tables.cells import UNNAMED
-from datamodules.tables.joining import ID_COLUMNS, by_id
+from datamodules.tables.joining import ID_COLUMNS
 from datamodules.transforms.text_columns import one_hot
 
 log = logging.getLogger(__name__)
 
-Names = Sequence[str] | str | None
 Layout = tuple[FeatureSpace, Callable[[str], str]]
 _USUAL_LABELS = ("label", "class", "family")
 
@@ -70,10 +68,10 @@ def read(
     if answers is not table:
         answers.column(str(label))
     about = [str(name) for name in (label, time, clean_label, families) if name is not None]
-    own = [name for name in about if table.has(name) or not answers.has(name)] + as_list(id)
-    table.find([*own, *as_list(drop), *as_list(text)])
-    table.expect(own)
-    columns = _feature_columns(table, [*own, *as_list(drop)])
+    no_features = [name for name in about if table.has(name) or not answers.has(name)] + as_list(id)
+    table.find([*no_features, *as_list(drop), *as_list(text)])
+    table.expect(no_features)
+    columns = _feature_columns(table, [*no_features, *as_list(drop)])
     table.watch(beside=set(columns))
     if like:
         rows = features.Matching(table, *like).samples()
@@ -85,13 +83,13 @@ def read(
         texts, advice = set(table.find(as_list(text))) & set(columns), Advice(as_list(drop), usual_labels)
         rows = features.learn(table, columns, texts, stray_cells == "missing", advice)
     ids = np.arange(table.row_count) if id is None else table.text(str(id))
-    column = partial(_column, table, answers, str(id))
+    column = partial(joined_column, table, answers, str(id))
     classes = Table.names if released else label_reader(table.row_count, no_label)
     names, last = column(label, classes), table.row_count - 1
-    for name, found in table.total_words.items():
-        if found == [last] and (names[last] or name in table.find(as_list(id))) and not released:
+    for name, total_rows in table.total_words.items():
+        if total_rows == [last] and (names[last] or name in table.find(as_list(id))) and not released:
             raise features.totals_error(table, last, name)
-    given, clean = _labels(names, None if clean_label is None else column(clean_label, classes), released)
+    given, clean = given_and_clean(names, None if clean_label is None else column(clean_label, classes), released)
     samples = replace(
         rows,
         labels=given,
@@ -106,19 +104,6 @@ def read(
     return samples
 
 
-def label_reader(rows: int, no_label: Names = None) -> Callable[[Table, str], np.ndarray]:
-    """Reads a column of labels or families, which are for this many rows."""
-    missing = None if no_label is None else as_list(no_label)
-    if missing and "None" in missing:  # Hydra reads null as None.
-        missing.append("null")
-    return partial(Table.names, meant=lambda names: shortened(class_names(names, missing), rows))
-
-
-def as_list(names: Names) -> list[str]:
-    """A setting that names columns: one, or a list."""
-    return list(map(str, names if isinstance(names, list | tuple) else [] if names is None else [names]))
-
-
 def _feature_columns(table: Table, others: Sequence[str]) -> list[str]:
     left_out = set(map(table.column, others))
     for name in set(filter(UNNAMED.fullmatch, table.columns)) - left_out:
@@ -127,41 +112,3 @@ def _feature_columns(table: Table, others: Sequence[str]) -> list[str]:
     if not (columns := [name for name in table.columns if name not in left_out]):
         raise InputError(f"{table.file} has no column left to use as a feature.")
     return columns
-
-
-def _column(
-    table: Table, answers: Table, id: str, name: object, read: Callable[[Table, str], np.ndarray]
-) -> np.ndarray:
-    """A value for each row of `table`: from `answers` if that has the column, with "" for a row that it lacks."""
-    if answers is table or not answers.has(str(name)):
-        return read(table, str(name))
-    found = by_id(
-        answers, answers.choose("data.id", id if answers.has(id) else None, ID_COLUMNS), read(answers, str(name))
-    )
-    keys = list(map(id_key, table.text(id).tolist()))
-    if unused := found.keys() - set(keys):
-        if len(unused) == len(found):
-            raise InputError(f"No id in {answers.file}, such as {min(unused)!r}, is in column {id!r} of {table.file}.")
-        log.warning("%d ids in %s name no row, such as %r.", len(unused), answers.file, min(unused))
-    return np.array([found.get(key, "") for key in keys])
-
-
-def _labels(given: np.ndarray, clean: np.ndarray | None, released: bool) -> tuple[np.ndarray, np.ndarray | None]:
-    """Both as numbers or both as names. Among numbers `NA` is no label. An empty clean label agrees with the given."""
-    names = given if clean is None else np.concatenate([given, clean])
-    spellings, numbers = numbered(names)
-    if not released:
-        spellings = np.array(merged_truth(spellings.tolist()))
-    present = [text for text in spellings.tolist() if text.lower() not in MISSING]
-    words = [text for text in present if not whole_number(text)]
-    if len(present) - len(words) > max(1, len(words)):
-        spellings = np.where(np.isin(spellings, present), spellings, "")
-        if words:
-            log.warning(
-                "The labels are numbers, but %r is a class too. Clear such cells if they mean no label.", words[0]
-            )
-    usual = {class_key(text): text for text in [*spellings.tolist(), *np.intersect1d(spellings, given).tolist()]}
-    labels = as_labels(np.array([usual[class_key(text)] for text in spellings.tolist()]))
-    given, true = np.split(labels[numbers], [len(given)])
-    blank = (spellings == "") | (labels.astype(str) == "")
-    return given, None if clean is None else np.where(blank[numbers[len(given) :]], given, true)
