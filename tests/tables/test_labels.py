@@ -4,6 +4,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
+from datamodules.features.raw_files import RawBytes
 from datamodules.io.read_once import read_once
 from datamodules.sources import npz, table
 from datamodules.sources.executables.folders import LabelledFolder
@@ -28,10 +29,10 @@ def from_folder(folder, cells, **options):
     (folder / "files").mkdir()
     names = np.array([f"s{n:02}" for n in range(len(cells))])
     for name in names:
-        (folder / "files" / name).touch()
+        (folder / "files" / name).write_text(name)
     (folder / "b.csv").write_text("id,label\n" + "".join(f"{n},{c}\n" for n, c in zip(names, cells, strict=True)))
     files = LabelledFolder(str(folder / "files"), str(folder / "b.csv"), None, None, **options)
-    return files.samples(None, np.eye(len(cells)), names, names).labels.tolist()
+    return files.read(RawBytes(1))[0].labels.tolist()
 
 
 def from_archive(folder, cells, **options):
