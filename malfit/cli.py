@@ -27,7 +27,8 @@ def main() -> None:
         return
     command = parse(sys.argv[1:])
     reuse_freed_memory()
-    sys.meta_path.insert(0, WithoutPandas())
+    if not any("." in str(command.keywords.get(key)) for key in ("features", "backbone")):  # A user's code may need it.
+        sys.meta_path.insert(0, WithoutPandas())
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     with as_program():
         try:
@@ -36,7 +37,7 @@ def main() -> None:
             sys.exit(f"Error: {error}")
 
 
-def parse(arguments: list[str]) -> Callable[[], str]:
+def parse(arguments: list[str]) -> partial[str]:
     """The command that these arguments ask for. It returns its message."""
     options = vars(_parser().parse_args(arguments))
     return partial(options.pop("command"), **options)

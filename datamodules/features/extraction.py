@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from datamodules.errors import InputError
 from datamodules.features.extractor import Extractor
 from datamodules.features.inputs import Outcome, Status, Unusable, as_text, read_sample
 from datamodules.features.parsers import Parsers
@@ -60,7 +61,9 @@ class Extraction:
                 if sha256:
                     yield record
 
-        rows = extractor.vectorize(records())
+        rows = extractor.vectorize(waiting := records())
+        if list(waiting) or np.shape(rows) != (sum(map(bool, hashes)), extractor.width):
+            raise InputError(f"{type(extractor).__name__}.vectorize must return a row of `width` for each record.")
         return cls(extractor.name, rows, np.array(paths, str), np.array(hashes, "U64"), np.array(statuses, str))
 
 

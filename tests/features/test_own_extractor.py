@@ -14,6 +14,7 @@ from datamodules.features.extraction import extract_all
 from datamodules.features.extractor import Extractor
 
 MODULE = """
+import pandas
 from datamodules.features.extractor import Extractor
 
 class Script(Extractor):
@@ -94,6 +95,7 @@ def test_the_cache_is_keyed_by_extractor_version_and_settings(tmp_path, monkeypa
     [
         ({"width": 2}, r"must return width=2 finite numbers, not \[3\]"),
         ({"parse": lambda self, content: [float("nan")]}, "finite numbers"),
+        ({"vectorize": lambda self, records: np.zeros((0, 1))}, "a row of `width` for each record"),
         ({"width": None}, "width=None is not a number"),
         ({"name": "ember_v2"}, "must be a new name"),
     ],
