@@ -1,6 +1,7 @@
 """Any method that is not monthly, as a scikit-learn estimator."""
 
 import warnings
+from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import replace
 from functools import cache
@@ -37,7 +38,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
     """Trains on arrays, sparse matrices or data frames, whose columns may hold text and are matched by name.
 
     Args:
-        method, backbone: As for `malfit train`. A backbone may also be your own class.
+        method: As for `malfit train`.
+        backbone: As for `Task.of`: a name, options, or your own class.
         verbose: Shows a network's progress.
         settings: Keys of `malfit train`, by their last word (`max_epochs=5`, `hidden=[64]`, `validation_share=0.1`)
             or in full with `__` for the dot (`trainer__gradient_clip_val=1`). Each is a parameter for `set_params`.
@@ -80,10 +82,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
             learner = built("method", settings["method"], without="name")
             result = learner.fit(data.scaler(train.features), train.labels, len(classes), settings["seed"])
         result.check_finite()
-        names = (
-            plain if (plain := np.array(classes.tolist())).dtype.kind in "biuf" else classes.astype(str)
-        )  # For JSON.
-        self.classes_ = classes
+        self.classes_, names = classes, np.array(classes.tolist())
+        names = names if names.dtype.kind in "biuf" else names.astype(str)  # A saved model's are JSON.
         self.model_ = Model(names, replace(data.splits.space, gaps=True), data.scaler, result)
 
         posteriors = np.zeros((len(given), len(classes)))
@@ -96,7 +96,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Rows x classes, in the order of `classes_`."""
-        check_is_fitted(self)
+        check_is_fitted(self, "model_")
         rows = X if hasattr(X, "columns") else dense(validate_data(self, X, reset=False, **_ARRAYS))
         probabilities = self.model_.predict_proba(rows).astype(float)
         return probabilities / probabilities.sum(1, keepdims=True)  # To float64's precision, as `log_loss` expects.
@@ -108,7 +108,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def save(self, folder: str | Path) -> None:
         """Write a model that `malfit.load` and `malfit predict` open. It replaces nothing but another model."""
-        check_is_fitted(self)
+        check_is_fitted(self, "model_")
         save_model(Path(folder), self.model_.result, self.model_.scaler, self.model_.classes, self.model_.features)
 
     def __sklearn_tags__(self) -> Tags:
@@ -117,13 +117,16 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return tags
 
     def _config(self) -> Config:
-        cfg = deepcopy(_composed(self.method, "mlp" if callable(network := self.backbone) else network))
+        options = dict(network) if isinstance(network := self.backbone, Mapping) else {}
+        name = network if isinstance(network, str) else options.pop("name", "mlp")
+        cfg = deepcopy(_composed(self.method, name))
         if callable(network):
             cfg.backbone = {"name": network.__name__, "_target_": f"{network.__module__}.{network.__qualname__}"}
         seed = self.random_state
         if seed is None or isinstance(seed, np.random.RandomState):
             seed = np.random.default_rng(seed).integers(2**32)
-        values = {_full_key(cfg, name): value for name, value in self._settings.items()}
+        given = {f"backbone.{key}": value for key, value in options.items()} | self._settings
+        values = {_full_key(cfg, key): value for key, value in given.items()}
         for key, value in ({"seed": seed, "trainer.enable_progress_bar": bool(self.verbose)} | values).items():
             is_numpy = isinstance(value, np.generic | np.ndarray)  # As a search draws them.
             OmegaConf.update(cfg, key, value.tolist() if is_numpy else value, force_add=True)
@@ -190,7 +193,7 @@ def _fit_network(settings: Config, data: PreparedData) -> FitResult:
 
     unused = ["checkpoint", "curves", *([] if data.splits.validation else ["early_stopping", "best"])]
     callbacks = [
-        built(f"callbacks.{name}", own) for name, own in settings["callbacks"].items() if own and name not in unused
+        built(f"callbacks.{name}", spec) for name, spec in settings["callbacks"].items() if spec and name not in unused
     ]
     options = {"enable_checkpointing": False} | ({} if data.splits.validation else {"limit_val_batches": 0})
     trainers, module = Trainers(settings["trainer"] | options), ClassificationDataModule(data)

@@ -139,7 +139,8 @@ def test_workers_and_calibration():
     assert CalibratedClassifierCV(Classifier(**SMALL), cv=2).fit(X, Y).score(X, Y) > 0.9
 
 
-def test_a_users_backbone(tmp_path):
+def test_a_backbones_options_and_a_users_class(tmp_path):
+    assert Classifier("gce", {"hidden": [5]}, max_epochs=1).fit(X, Y).model_.arrays["head.weight"].size == 3 * 5
     fitted = Classifier("vanilla", Narrow, max_epochs=5, lr=0.1).fit(X, Y)
     fitted.save(tmp_path)
     assert (malfit.load(tmp_path, backbone=Narrow).predict(X) == Y).mean() == fitted.score(X, Y) > 0.9

@@ -57,6 +57,13 @@ def test_a_search_that_no_trial_could_score_is_refused_first(tmp_path, words, me
     assert not list(tmp_path.iterdir())
 
 
+def test_a_stopped_search_starts_no_more_trials(tmp_path):
+    (tmp_path / ".sweep").mkdir()
+    (tmp_path / ".sweep/stop").write_text("15")
+    with pytest.raises(SystemExit, match="143"):
+        Bookkeeping().on_job_start(with_hydra("+tune=sift", f"hydra.sweep.dir={tmp_path}"))
+
+
 @pytest.mark.parametrize("name", [file.stem for file in sorted((ROOT / "conf/tune").glob("*.yaml"))])
 def test_both_ends_of_each_search_space_train(tmp_path, npz, name):
     params = with_hydra(f"+tune={name}").hydra.sweeper.params

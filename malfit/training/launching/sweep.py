@@ -8,10 +8,10 @@ parsed sources (`sources/`).
 import atexit
 import gc
 import logging
-import math
 import shutil
 import traceback
 from collections.abc import Iterable, Mapping
+from math import isnan
 from pathlib import Path
 from typing import Any
 
@@ -59,10 +59,12 @@ class Bookkeeping(Callback):
             for overrides in BasicSweeper.split_arguments(parsed, None)[0]:
                 write_text(_note(self.sweep_state / "pending", overrides), " ".join(overrides))
 
+    def on_job_start(self, config: DictConfig, **kwargs: Any) -> None:
+        if _is_tuning(config):  # Else a stopped search would go on to ask for all its trials.
+            _exit_if_stopped(StopRequest(Path(config.hydra.sweep.dir, ".sweep", "stop")))
+
     def on_job_end(self, config: DictConfig, job_return: JobReturn, **kwargs: Any) -> None:
-        if not _is_tuning(config) or job_return.status != JobStatus.COMPLETED:
-            return
-        if not math.isnan(job_return.return_value):
+        if not (_is_tuning(config) and job_return.status == JobStatus.COMPLETED and isnan(job_return.return_value)):
             return
         job_return.return_value = None  # Optuna's sweeper takes this for a failed trial, and crashes on NaN.
         if config.hydra.job.num + 1 >= min(config.hydra.sweeper.n_trials, _FIRST_TRIALS):
@@ -72,9 +74,7 @@ class Bookkeeping(Callback):
 
     def on_multirun_end(self, config: DictConfig, **kwargs: Any) -> None:
         self.request.release()
-        if self.request.number:
-            print("Stopped. To go on, repeat the command with the same hydra.sweep.dir.")
-            raise SystemExit(128 + self.request.number)
+        _exit_if_stopped(self.request)
         print(f"For tables and plots: malfit report {self.sweep_state.parent}")
         if failed := sorted(note.read_text(encoding="utf-8") for note in self.sweep_state.glob("failed/*")):
             summary = "\n".join([f"{len(failed)} jobs failed. The others' results are kept.", *failed])
@@ -112,6 +112,12 @@ def run_job(
     gc.collect()  # A Trainer and its method refer to each other, and hold the job's tensors.
     gc.freeze()  # What is left is imported code, which the next collection need not walk.
     return metrics
+
+
+def _exit_if_stopped(request: StopRequest) -> None:
+    if request.number:
+        print("Stopped. To go on, repeat the command with the same hydra.sweep.dir.", flush=True)
+        raise SystemExit(128 + request.number)
 
 
 def _is_tuning(config: DictConfig) -> bool:
