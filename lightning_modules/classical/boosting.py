@@ -15,19 +15,19 @@ class BoundedBoosting(GradientBoostingClassifier):
     """
 
     def fit(self, X: Any, y: np.ndarray, sample_weight: np.ndarray | None = None) -> "BoundedBoosting":
-        scores = np.empty(0)
+        """A stage that passes the bound is clipped and ends the fit. A warm start goes on from the clipped trees."""
+        was_clipped, warm_start = False, self.get_params()["warm_start"]
 
-        def bound(stage: int, _: Any, state: dict[str, Any]) -> None:
-            """Clip the stage's leaves, and replace the running scores with those that follow from them."""
-            nonlocal scores
-            trees = [tree.tree_ for tree in self.estimators_[stage]]
-            rows = state["X"] if state["X_csr"] is None else state["X_csr"]
-            steps = np.stack([tree.value.ravel()[tree.apply(rows)] for tree in trees], 1)
-            if not scores.size:  # Later steps can be too large to take back exactly.
-                scores = state["raw_predictions"] - self.learning_rate * steps
-            scores += self.learning_rate * steps.clip(-MOST_STEP, MOST_STEP)
-            state["raw_predictions"][:] = scores
-            for tree in trees:
-                tree.value.clip(-MOST_STEP, MOST_STEP, out=tree.value)
+        def clip(stage: int, *_: Any) -> bool:
+            nonlocal was_clipped
+            steps = [tree.tree_.value for tree in self.estimators_[stage]]
+            was_clipped = any(abs(values).max() > MOST_STEP for values in steps)
+            for values in steps:
+                values.clip(-MOST_STEP, MOST_STEP, out=values)
+            return was_clipped
 
-        return super().fit(X, y, sample_weight, monitor=bound)
+        super().fit(X, y, sample_weight, monitor=clip)
+        while was_clipped and self.n_estimators_ < self.n_estimators:
+            self.set_params(warm_start=True)
+            super().fit(X, y, sample_weight, monitor=clip)
+        return self.set_params(warm_start=warm_start)
