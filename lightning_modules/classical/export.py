@@ -6,8 +6,6 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from sklearn.ensemble import AdaBoostClassifier, GradientBoostingClassifier, RandomForestClassifier
-from sklearn.tree import DecisionTreeClassifier
 
 from datamodules.errors import InputError
 from lightning_modules.classical.trees import from_booster, leaf_sums
@@ -29,6 +27,10 @@ def export(estimator: Any) -> tuple[str, dict[str, np.ndarray]]:
         lines = len(estimator.coef_)  # Two classes have one, which scores the second.
         weights[:, -lines:], bias[-lines:] = estimator.coef_.T, estimator.intercept_
         return "linear", arrays | {"weights": weights, "bias": bias}
+    # Late, as these imports would be a tenth of a small LightGBM run.
+    from sklearn.ensemble import AdaBoostClassifier, GradientBoostingClassifier, RandomForestClassifier
+    from sklearn.tree import DecisionTreeClassifier
+
     if isinstance(estimator, DecisionTreeClassifier | RandomForestClassifier):
         trees = [tree.tree_ for tree in getattr(estimator, "estimators_", [estimator])]
         return "forest", arrays | _joined((tree, tree.value[:, 0] / len(trees), 0) for tree in trees)
