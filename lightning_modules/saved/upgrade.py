@@ -5,19 +5,15 @@ knows a vector by the hash of its scaled row, and the raw rows were not stored. 
 has `VERSION_1_KEYS` in its `spec`, as has every later one fitted from its state, and `recall` finds those vectors.
 """
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from datamodules.quality.duplicates import digests
 from datamodules.stored_rows import Features
 from datamodules.transforms.scaling import Scaler
+from lightning_modules.saved.fit_result import Arrays
 
-if TYPE_CHECKING:
-    import pyarrow as pa
-
-Arrays = dict[str, np.ndarray]
 VERSION_1_KEYS = "has_version_1_keys"
 
 
@@ -47,7 +43,7 @@ def _model(description: dict[str, Any], arrays: Arrays, scales_as_today: bool) -
             description["spec"][VERSION_1_KEYS] = True
 
 
-def widened_cuts(committee: Mapping[str, np.ndarray], scaler: Scaler) -> np.ndarray:
+def widened_cuts(committee: Arrays, scaler: Scaler) -> np.ndarray:
     """A cut lies right at a value of its column, such as a count. That stays on its side with either logarithm."""
     cuts, shift, scale = committee["cuts"], scaler.shift[committee["columns"]], scaler.scale[committee["columns"]]
     rounding = 4 * np.spacing(abs(cuts * scale) + abs(shift)) / scale
@@ -85,8 +81,6 @@ def answer_rounds(answers: Arrays, number: int) -> np.ndarray:
     return answers.get("rounds", np.full(len(answers["labels"]), number))
 
 
-def padded_text(stored: Arrays, key: str) -> "pa.Array | None":
+def padded_texts(stored: Arrays, key: str) -> list[str] | None:
     """A state folder's column of text, if it is of version 1, which padded every cell to the longest."""
-    import pyarrow as pa
-
-    return pa.array(stored[key].tolist(), pa.large_string()) if key in stored else None
+    return stored[key].tolist() if key in stored else None

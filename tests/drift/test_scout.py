@@ -93,10 +93,8 @@ def test_queries_have_sure_controls_of_both_classes(first):
 def checked(first, answers, standing=None, recent=None):
     """The objection to learning these answers, where the first model is the best."""
     (coreset, best), posteriors = first, answers.posteriors()
-    check = Check(
-        coreset, standing or best, best, posteriors, answers, coreset.features[:0] if recent is None else recent
-    )
-    return check.objection(candidate := fit_committee(coreset, posteriors, 0)), candidate
+    candidate, recent = fit_committee(coreset, posteriors, 0), coreset.features[:0] if recent is None else recent
+    return Check(coreset, candidate, standing or best, best, posteriors, answers, recent).objection(), candidate
 
 
 def test_an_answer_settles_its_vector_and_harmful_answers_are_not_promoted(first):
@@ -123,8 +121,8 @@ def test_only_a_model_that_is_no_worse_becomes_the_best(first):
     none = answers_on(coreset.features[:0], [])
     worse = Committee(model.arrays)
     worse.trusted_logits = np.abs(coreset.logits_under(model))
-    check = Check(coreset, worse, model, none.posteriors(), none, none.features)
-    assert check.is_best(model) and not check.is_best(worse)
+    checks = [Check(coreset, new, worse, model, none.posteriors(), none, none.features) for new in (model, worse)]
+    assert [check.is_best() for check in checks] == [True, False]
 
 
 def test_contradictions_add_up_over_small_rounds_until_they_are_approved():

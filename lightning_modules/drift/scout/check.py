@@ -54,7 +54,7 @@ def contradictions(
 
 @dataclass(frozen=True)
 class Check:
-    """Compares a candidate with the `standing` model and the `best` earlier one, on rows that have no answer.
+    """Compares a `candidate` with the `standing` model and the `best` earlier one, on rows that have no answer.
 
     Attributes:
         posteriors: Of all answers that the candidate has learnt from.
@@ -63,34 +63,35 @@ class Check:
     """
 
     coreset: Coreset
+    candidate: Committee
     standing: Committee
     best: Committee
     posteriors: LabelPosteriors
     new: Answers
     recent: np.ndarray
 
-    def objection(self, candidate: Committee) -> str:
-        """Why it must not be promoted, or ""."""
+    def objection(self) -> str:
+        """Why the candidate must not be promoted, or ""."""
         return (
-            self._on_trusted_rows(candidate, self.standing, "the model in use", 1)
-            or self._on_trusted_rows(candidate, self.best, "the best earlier model", 2)
-            or self._on_recent_rows(candidate)
+            self._on_trusted_rows(self.standing, "the model in use", 1)
+            or self._on_trusted_rows(self.best, "the best earlier model", 2)
+            or self._on_recent_rows()
         )
 
-    def is_best(self, candidate: Committee) -> bool:
+    def is_best(self) -> bool:
         """By the errors on trusted rows, with each class weighted by its tolerance. A tie goes to the candidate."""
         labels = self.coreset.check_labels
         weights = 1 / (_TOLERATED * np.bincount(labels, minlength=2))[labels]
-        return bool(weights[self._errors(candidate)].sum() <= weights[self._errors(self.best)].sum() + 1e-9)
+        return bool(weights[self._errors(self.candidate)].sum() <= weights[self._errors(self.best)].sum() + 1e-9)
 
     def _errors(self, model: Committee) -> np.ndarray:
         wrong = (self.coreset.logits_under(model) > 0) != self.coreset.check_labels
         wrong[wrong] = ~np.isin(keys_of(self.coreset.check_features[wrong]), self.posteriors.keys)
         return wrong
 
-    def _on_trusted_rows(self, candidate: Committee, earlier: Committee, name: str, slack: int) -> str:
+    def _on_trusted_rows(self, earlier: Committee, name: str, slack: int) -> str:
         """The best of many models owes some of its lead to luck, so it gets more `slack`."""
-        old, new = self._errors(earlier), self._errors(candidate)
+        old, new = self._errors(earlier), self._errors(self.candidate)
         for label, tolerated in enumerate(slack * _TOLERATED):
             rows = self.coreset.check_labels == label
             before, now = old[rows].sum(), new[rows].sum()
@@ -98,7 +99,7 @@ class Check:
                 return f"it is wrong on {now} of {rows.sum()} trusted {_CLASSES[label]} rows, and {name} on {before}"
         return ""
 
-    def _on_recent_rows(self, candidate: Committee) -> str:
+    def _on_recent_rows(self) -> str:
         """The best model is the judge unless drift has outdated it, so that it cannot block right answers for ever."""
 
         def mistakes(model: Committee) -> int:
@@ -107,7 +108,7 @@ class Check:
         is_outdated = self.best is not self.standing and mistakes(self.best) > mistakes(self.standing)
         judge, name = (self.standing, "the model in use") if is_outdated else (self.best, "the best earlier model")
         keys = keys_of(features := self.recent[:_RECENT_ROWS])
-        old, new = judge.views(features, keys).priors, candidate.views(features, keys).logits
+        old, new = judge.views(features, keys).priors, self.candidate.views(features, keys).logits
         for label, sign in enumerate((-1, 1)):
             sure = (sign * old >= SURE) & ~np.isin(keys, self.posteriors.keys)
             if (overturned := (sign * new[sure] < 0).sum()) > _OVERTURNED * sure.sum() + sure.sum() ** 0.5:

@@ -72,7 +72,7 @@ class Scout(Static):
         state.answers, state.rounds = state.answers + new, np.r_[state.rounds, np.full(len(rows), month.number)]
         if refused := contradictions(state.answers, state.rounds, [month.number], state.aside):
             return refused[month.number]
-        candidate = state.candidate(state.posteriors, new, review.features)
-        if not candidate.objection:
-            state.committee, state.earlier_best = candidate.model, None if candidate.is_best else state.best
-        return candidate.objection
+        check = state.check_update(state.posteriors, new, review.features)
+        if not (objection := check.objection()):
+            state.committee, state.earlier_best = check.candidate, None if check.is_best() else state.best
+        return objection

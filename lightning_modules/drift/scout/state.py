@@ -20,15 +20,6 @@ from lightning_modules.saved.fit_result import Arrays
 _STORED_NAMES = {"logits": "odds", "uncertainty": "doubts"}
 
 
-@dataclass(frozen=True)
-class Candidate:
-    """A new committee, why it must not be promoted or "", and whether it is the best so far."""
-
-    model: Committee
-    objection: str
-    is_best: bool
-
-
 class ScoutState:
     """The steps of a month. A subclass keeps what they need.
 
@@ -54,11 +45,10 @@ class ScoutState:
         """Which of these rows to query."""
         return queries.choose(self.committee, review, self.posteriors, rows, budget)
 
-    def candidate(self, posteriors: LabelPosteriors, new: Answers, recent: np.ndarray) -> Candidate:
-        """Fit a committee and check it. The arguments are those of `Check`."""
-        model = fit_committee(self.coreset, posteriors, self.seed)
-        check = Check(self.coreset, self.committee, self.best, posteriors, new, recent)
-        return Candidate(model, check.objection(model), check.is_best(model))
+    def check_update(self, posteriors: LabelPosteriors, new: Answers, recent: np.ndarray) -> Check:
+        """Fit a candidate. `Check` describes the arguments."""
+        candidate = fit_committee(self.coreset, posteriors, self.seed)
+        return Check(self.coreset, candidate, self.committee, self.best, posteriors, new, recent)
 
 
 @dataclass

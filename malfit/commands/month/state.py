@@ -174,8 +174,8 @@ class State:
 
         with self._reading(name) as file:
             stored = read_arrays(file, [f"{key}/offsets", f"{key}/utf8"], [key])
-            if (text := upgrade.padded_text(stored, key)) is not None:
-                return text
+            if (texts := upgrade.padded_texts(stored, key)) is not None:
+                return pa.array(texts, pa.large_string())
             offsets, utf8 = stored.values()
             text = pa.LargeStringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(utf8))
             text.validate(full=True)

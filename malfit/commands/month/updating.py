@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from datamodules.errors import InputError
+from lightning_modules.drift.scout.check import Check
 from lightning_modules.drift.scout.committee import Committee
-from lightning_modules.drift.scout.state import Candidate
 from lightning_modules.saved.store import load_model
 from malfit.commands.month.folder_state import FolderState
 from malfit.commands.month.state import State, Version
@@ -15,16 +15,14 @@ _MOST_COMPARED, _MOST_CELLS = 4096, 2**23  # Of a batch's vectors, so that a hug
 _ADVICE = "Correct them and update again, or if they are right, run `malfit month approve`."
 
 
-def _candidate(scout: FolderState, new: list[int]) -> tuple[Candidate, str]:
-    """A committee fitted on the accepted answers and these rounds, and what it would change in the last batch."""
+def _check(scout: FolderState, new: list[int]) -> Check:
+    """A committee fitted on the accepted answers and these rounds, beside the last batch's first vectors."""
     state, recent = scout.state, scout.coreset.features[:0]
     if state.ledger.batches:
         most = min(_MOST_COMPARED, _MOST_CELLS // recent.shape[1])
         recent = state.read_first(f"batches/{len(state.ledger.batches)}", "features", most)
     posteriors = scout.posteriors_from({*state.ledger.rounds_that_are("accepted"), *new})
-    candidate = scout.candidate(posteriors, scout.answers_of(set(new)), recent)
-    objection = candidate.objection or _on_protected(scout, candidate.model)
-    return replace(candidate, objection=objection), _changes(scout, candidate.model, recent)
+    return scout.check_update(posteriors, scout.answers_of(set(new)), recent)
 
 
 def update(state: State, dry_run: bool) -> str:
@@ -40,8 +38,9 @@ def update(state: State, dry_run: bool) -> str:
     ledger.mark(set(ledger.rounds_that_are("new")) - answered, "accepted")  # They are wholly withdrawn.
     new, reason = ledger.rounds_that_are("new"), next(iter(scout.contradicted.values()), "")
     credible = [round for round in new if round not in scout.contradicted]
-    candidate, changes = _candidate(scout, credible or new)
-    objection = candidate.objection if credible else reason or candidate.objection
+    check = _check(scout, credible or new)
+    objection = ("" if credible else reason) or check.objection() or _on_protected(scout, check.candidate)
+    changes = _changes(scout, check)
     aside = new if objection else list(scout.contradicted)
     files = ", ".join(dict.fromkeys(ledger.rounds[round].file for round in aside))
     are = "would be" if dry_run else "are"
@@ -60,7 +59,7 @@ def update(state: State, dry_run: bool) -> str:
     if dry_run:
         return f"Model {number} would pass the check, and change {changes}.{left_out}"
     ledger.mark(aside, "set aside")
-    _promote(state, candidate, credible, aside, None if candidate.is_best else ledger.best)
+    _promote(state, check.candidate, credible, aside, None if check.is_best() else ledger.best)
     message = f"Model {number} has passed the check, and is in use. It changes {changes}.{left_out}"
     return state.commit(message) + f" {_ADVICE}" * bool(aside)
 
@@ -72,8 +71,9 @@ def approve(state: State) -> str:
         raise InputError("Answers have been imported since the last update. Run `malfit month update` first.")
     if not (last.objection or last.aside):
         raise InputError("The last update refused nothing, so there is nothing to approve.")
-    candidate, changes = _candidate(FolderState(state), last.aside)
-    _promote(state, candidate, last.aside, [], None)
+    check = _check(scout := FolderState(state), last.aside)
+    changes = _changes(scout, check)
+    _promote(state, check.candidate, last.aside, [], None)
     return state.commit(
         f"Model {ledger.current} is approved and in use, although {last.objection or 'some answers were set aside'}. "
         f"It changes {changes}. Later updates are judged against it."
@@ -99,9 +99,9 @@ def _has_news(state: State) -> bool:
     return state.ledger.models[-1].imports < len(state.ledger.imports) or bool(state.ledger.rounds_that_are("new"))
 
 
-def _promote(state: State, candidate: Candidate, accepted: list[int], aside: list[int], best: int | None) -> None:
+def _promote(state: State, candidate: Committee, accepted: list[int], aside: list[int], best: int | None) -> None:
     ledger = state.ledger
-    result = replace(state.guide.result, arrays=candidate.model.arrays, adapted=False)
+    result = replace(state.guide.result, arrays=candidate.arrays, adapted=False)
     state.keep(number := len(ledger.models), replace(state.guide, result=result))
     ledger.models.append(Version(len(ledger.imports), ledger.current, "", aside, best))
     ledger.mark(accepted, "accepted")
@@ -123,9 +123,9 @@ def _on_protected(scout: FolderState, candidate: Committee) -> str:
     return f"it flags {len(rows)} of the protected samples ({names}{', ...' * (len(rows) > 5)})" * bool(len(rows))
 
 
-def _changes(scout: FolderState, candidate: Committee, recent: np.ndarray) -> str:
-    """`recent` are the last batch's first vectors. They are in the order of their hashes, so a random sample."""
-    ledger, count = scout.state.ledger, len(recent)
+def _changes(scout: FolderState, check: Check) -> str:
+    """What the candidate would do to the last batch. Its vectors are sorted by hash, so the first are a sample."""
+    ledger, count = scout.state.ledger, len(check.recent)
     if not ledger.batches:
         return "no scored verdict"
     batch = ledger.batches[-1]
@@ -133,8 +133,8 @@ def _changes(scout: FolderState, candidate: Committee, recent: np.ndarray) -> st
     if batch.model == ledger.current:
         old = stored["flagged"][:count] if "flagged" in stored else stored["odds"][:count] > 0
     else:
-        old = _flagged(scout.committee, recent)
-    new, copies = _flagged(candidate, recent), stored["copies"][:count] * len(stored["copies"]) / count
+        old = _flagged(scout.committee, check.recent)
+    new, copies = _flagged(check.candidate, check.recent), stored["copies"][:count] * len(stored["copies"]) / count
     raised, cleared = round(copies[new & ~old].sum()), round(copies[old & ~new].sum())
     return (
         f"{'about ' * (count < len(stored['copies']))}{raised + cleared} of the {batch.samples} verdicts of batch "
