@@ -60,12 +60,12 @@ def probabilities(arrays: Mapping[str, np.ndarray], features: np.ndarray) -> np.
 @compiled
 def score_row(vectors: np.ndarray, counts: np.ndarray, row: np.ndarray, used: np.ndarray) -> np.ndarray:
     """The five scores of a row whose non-zero columns are `used`."""
-    found = np.zeros(LEARNERS)
+    row_scores = np.zeros(LEARNERS)
     for column in used:
         for learner in range(LEARNERS):
-            found[learner] += vectors[learner, column] * row[column]
-    found[RDA] /= max(1, counts[RDA])
-    return found
+            row_scores[learner] += vectors[learner, column] * row[column]
+    row_scores[RDA] /= max(1, counts[RDA])
+    return row_scores
 
 
 @compiled
@@ -95,7 +95,7 @@ def step(
 
 
 @compiled
-def judge(found: np.ndarray, buffer: np.ndarray, rule: np.ndarray, absent: int) -> tuple[float, np.ndarray]:
+def judge(row_scores: np.ndarray, buffer: np.ndarray, rule: np.ndarray, absent: int) -> tuple[float, np.ndarray]:
     """The probability of malware, and which learners are young. `absent` is 1 if the row is not in the buffer.
 
     A learner's rank is the share of its buffered scores on the same side that are no larger in size. The
@@ -103,36 +103,36 @@ def judge(found: np.ndarray, buffer: np.ndarray, rule: np.ndarray, absent: int) 
     """
     young, votes = np.empty(LEARNERS, np.bool_), rule[2] > 0
     for learner in range(LEARNERS):
-        own, past, side, smaller = found[learner], buffer[learner], absent, absent
+        score, past, side, smaller = row_scores[learner], buffer[learner], absent, absent
         for i in range(len(past)):
-            same = (past[i] > 0) == (own > 0)
+            same = (past[i] > 0) == (score > 0)
             side += same
-            smaller += same & (abs(past[i]) <= abs(own))
+            smaller += same & (abs(past[i]) <= abs(score))
         rank = smaller / side
         young[learner] = rank > rule[0] if votes else rule[0] <= rank <= rule[1]
     if not votes:
-        return 0.5 + 0.5 * np.tanh((found[young] if young.any() else found).sum() / 2), young
-    tie = 2 * (found[young] > 0).sum() == young.sum()
-    return (found[~young if tie else young] > 0).mean(), young
+        return 0.5 + 0.5 * np.tanh((row_scores[young] if young.any() else row_scores).sum() / 2), young
+    tie = 2 * (row_scores[young] > 0).sum() == young.sum()
+    return (row_scores[~young if tie else young] > 0).mean(), young
 
 
 @compiled
 def _one_pass(vectors: np.ndarray, counts: np.ndarray, rows: np.ndarray, labels: np.ndarray, order: np.ndarray) -> None:
     for i in order:
         used = np.flatnonzero(rows[i])
-        found = score_row(vectors, counts, rows[i], used)
+        row_scores = score_row(vectors, counts, rows[i], used)
         for learner in range(LEARNERS):
-            step(vectors, counts, learner, rows[i], used, labels[i], found[learner])
+            step(vectors, counts, learner, rows[i], used, labels[i], row_scores[learner])
 
 
 @compiled
 def _scores(vectors: np.ndarray, counts: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    found = np.empty((len(rows), LEARNERS))
+    row_scores = np.empty((len(rows), LEARNERS))
     for i in range(len(rows)):
-        found[i] = score_row(vectors, counts, rows[i], np.flatnonzero(rows[i]))
-    return found
+        row_scores[i] = score_row(vectors, counts, rows[i], np.flatnonzero(rows[i]))
+    return row_scores
 
 
 @compiled
-def _judge_all(found: np.ndarray, buffer: np.ndarray, rule: np.ndarray) -> np.ndarray:
-    return np.array([judge(found[i], buffer, rule, 1)[0] for i in range(len(found))])
+def _judge_all(row_scores: np.ndarray, buffer: np.ndarray, rule: np.ndarray) -> np.ndarray:
+    return np.array([judge(row_scores[i], buffer, rule, 1)[0] for i in range(len(row_scores))])

@@ -91,18 +91,18 @@ def stream(
     taught = 0
     for i in range(len(rows)):
         row, used = rows[i], np.flatnonzero(rows[i])
-        found = score_row(vectors, counts, row, used)
-        slot = slots[i, int(2 * (found > 0).sum() > LEARNERS)]
-        buffer[:, slot] = found
+        row_scores = score_row(vectors, counts, row, used)
+        slot = slots[i, int(2 * (row_scores > 0).sum() > LEARNERS)]
+        buffer[:, slot] = row_scores
         for column in range(len(columns)):
             columns[column, slot] = row[column]
-        malware, young = judge(found, buffer, rule, 0)
+        malware, young = judge(row_scores, buffer, rule, 0)
         if young.all() or not young.any():
             continue
         taught += 1
         for learner in np.flatnonzero(~young):
             before, past = counts[learner], buffer[learner]
-            change = step(vectors, counts, learner, row, used, 1 if malware > 0.5 else -1, found[learner])
+            change = step(vectors, counts, learner, row, used, 1 if malware > 0.5 else -1, row_scores[learner])
             if len(columns):
                 if learner == RDA:
                     past *= before / counts[learner]

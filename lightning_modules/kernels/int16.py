@@ -85,14 +85,14 @@ def _pack_column_strip(matrix: np.ndarray, panels: np.ndarray, units: np.ndarray
     for j in range(b - a):
         units[a + j] = _unit(scales[j])
         scales[j] = np.float32(1) / units[a + j]
-    own = panels[a // side : (b + side - 1) // side]
+    strip = panels[a // side : (b + side - 1) // side]
     for k in range(panels.shape[1]):
         even, odd = matrix[2 * k][a:b], matrix[2 * k + 1][a:b] if 2 * k + 1 < len(matrix) else zeros
         for j in range(b - a):
             pairs[j] = np.int32(np.rint(even[j] * scales[j])) & 0xFFFF | np.int32(np.rint(odd[j] * scales[j])) << 16
-        for panel in range(len(own)):
+        for panel in range(len(strip)):
             for lane in range(side):
-                own[panel, k, lane] = pairs[np.uint64(panel * side + lane)]
+                strip[panel, k, lane] = pairs[np.uint64(panel * side + lane)]
 
 
 @parallel

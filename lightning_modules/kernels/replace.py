@@ -16,8 +16,8 @@ def replace_cells(table: Tensor, donors: Tensor, flips: Tensor, picks: Tensor, o
 @serial
 def _replace_row(row: np.ndarray, donor: np.ndarray, mask: np.ndarray, out: np.ndarray) -> None:
     for column in range(len(out)):
-        own, other = row[column], donor[column]
-        out[column] = other if mask[column] else own
+        kept, other = row[column], donor[column]
+        out[column] = other if mask[column] else kept
 
 
 @parallel

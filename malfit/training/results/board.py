@@ -32,9 +32,9 @@ def log_results(
         values.append(Summary.Value(tag=f"test/{name}", image=image))
     writer = EventFileWriter(str(folder / "tensorboard"))
     if history:
-        for number, (own, entry) in enumerate(zip(history.by_month, history.entries, strict=True), 1):
-            own = own | {"labels_used": entry.labels_used, "pseudo_labels": entry.pseudo_labels}
-            month = Summary(value=[Summary.Value(tag=f"by_month/{key}", simple_value=own[key]) for key in own])
+        for number, (series, entry) in enumerate(zip(history.by_month, history.entries, strict=True), 1):
+            series = series | {"labels_used": entry.labels_used, "pseudo_labels": entry.pseudo_labels}
+            month = Summary(value=[Summary.Value(tag=f"by_month/{key}", simple_value=series[key]) for key in series])
             writer.add_event(Event(wall_time=time.time(), step=number, summary=month))
     for summary in hparams_pb(dict(flatten(settings))), Summary(value=values):
         writer.add_event(Event(wall_time=time.time(), summary=summary))

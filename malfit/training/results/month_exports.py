@@ -18,7 +18,7 @@ def write_months(folder: Path, title: str, name: str, history: History, evaluati
     periods = history.splits.months
 
     def scores(*names: str) -> dict[str, np.ndarray]:
-        return {key: np.array([own.get(key, np.nan) for own in history.by_month]) for key in names}
+        return {key: np.array([row.get(key, np.nan) for row in history.by_month]) for key in names}
 
     def entries(*names: str) -> dict[str, np.ndarray]:
         return {key: np.array([getattr(entry, key) for entry in history.entries]) for key in names}
@@ -26,7 +26,7 @@ def write_months(folder: Path, title: str, name: str, history: History, evaluati
     when = {"month": np.array([p.name for p in periods]), "split": np.array([p.split for p in periods])}
     months = when | scores("f1", "fnr", "fpr") | entries("labels_used", "pseudo_labels")
     sizes = {"rows": np.array([period.rows.stop - period.rows.start for period in periods])}
-    extra = scores(*dict.fromkeys(["accuracy", *(key for own in history.by_month for key in own if key not in months)]))
+    extra = scores(*dict.fromkeys(["accuracy", *(key for row in history.by_month for key in row if key not in months)]))
     for rate in dict.fromkeys(rate for entry in history.entries for rate in entry.thresholds):
         extra[f"threshold_at_{rate}"] = np.array([entry.thresholds.get(rate, np.nan) for entry in history.entries])
     counts = confidence_counts(evaluation)

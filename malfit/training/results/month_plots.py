@@ -17,7 +17,7 @@ _SCORES = {
     "f1": "F1, %",
     "fnr": "false negatives, %",
     "fpr": "false positives, %",
-    "drift": "drift: doubted vectors, %",
+    "drift": "drift: uncertain vectors, %",
 }
 _DENSITIES = [("right", "wrong"), ("true_positive", "true_negative"), ("known_family", "new_family")]
 

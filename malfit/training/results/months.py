@@ -35,19 +35,19 @@ class History:
         period, entry = self.splits.months[number], self.entries[number]
         labels, predicted = self.splits.test.labels[period.rows], self.probabilities[period.rows].argmax(1)
         counts = ClassScores.count(labels, predicted, len(self.splits.names))
-        found = {"accuracy": (labels == predicted).mean()} if len(labels) else {}
+        scores = {"accuracy": (labels == predicted).mean()} if len(labels) else {}
         if self.splits.detection:
-            found |= {name: 1 - counts.recall[c] for c, name in enumerate(["fpr", "fnr"]) if counts.rows[c]}
-            found |= {"f1": counts.f1[1]} if counts.rows.all() else {}  # Without benign rows, precision is free.
+            scores |= {name: 1 - counts.recall[c] for c, name in enumerate(["fpr", "fnr"]) if counts.rows[c]}
+            scores |= {"f1": counts.f1[1]} if counts.rows.all() else {}  # Without benign rows, precision is free.
             for rate, threshold in entry.thresholds.items():
                 alarms = np.bincount(labels, self.probabilities[period.rows, 1] > threshold, 2) / counts.rows.clip(1)
-                found |= {
+                scores |= {
                     f"{name}_at_{rate}": alarms[c] for c, name in enumerate(["fpr", "detection"]) if counts.rows[c]
                 }
         else:  # Rows of a new family count against the precision of the families that they are given.
             trained = np.arange(len(counts.rows)) < self.splits.class_count
-            found = counts.averages(trained & (counts.rows > 0)) | found
-        return {name: float(value) for name, value in (found | {"drift": entry.drift}).items() if value is not None}
+            scores = counts.averages(trained & (counts.rows > 0)) | scores
+        return {name: float(value) for name, value in (scores | {"drift": entry.drift}).items() if value is not None}
 
     def describe(self, number: int) -> str:
         """A line for the log."""
@@ -70,9 +70,9 @@ class History:
         """Means over the test months, and over the validation months, that have each score."""
         metrics = {}
         for split, prefix in [("test", "months"), ("validation", "validation")]:
-            own = {p.name: s for p, s in zip(self.splits.months, self.by_month, strict=True) if p.split == split}
-            for name in dict.fromkeys(name for scores in own.values() for name in scores):
-                series = {month: scores[name] for month, scores in own.items() if name in scores}
+            months = {p.name: s for p, s in zip(self.splits.months, self.by_month, strict=True) if p.split == split}
+            for name in dict.fromkeys(name for scores in months.values() for name in scores):
+                series = {month: scores[name] for month, scores in months.items() if name in scores}
                 metrics[f"{prefix}/mean_{name}"] = fmean(series.values())
                 if name == "f1":
                     metrics[f"{prefix}/aut_f1"] = area_under_time(list(series), list(series.values()))

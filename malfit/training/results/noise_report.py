@@ -1,4 +1,4 @@
-"""What a run believes about its labels: each family's share of wrong ones, and what those really are."""
+"""A run's estimate of label noise: each family's share of wrong ones, and what those really are."""
 
 from pathlib import Path
 

@@ -38,5 +38,5 @@ def print_summary(title: str, evaluation: Evaluation, metrics: Mapping[str, floa
     console = Console()
     console.print(table)
     for group, keys in _HEADLINES.items():
-        if found := [f"{key} {metrics[f'{group}/{key}']:.3f}" for key in keys if f"{group}/{key}" in metrics]:
-            console.print(Text("validation: " * (group == "validation") + "  ".join(found)))
+        if parts := [f"{key} {metrics[f'{group}/{key}']:.3f}" for key in keys if f"{group}/{key}" in metrics]:
+            console.print(Text("validation: " * (group == "validation") + "  ".join(parts)))
