@@ -56,3 +56,8 @@ def check_value(key: str, value: object, kind: Any) -> None:
             raise InputError(f"{key}={value} must be a list, such as '{key}=[30,60]'.")
         for item in value:
             check_value(key, item, arguments[0])
+
+
+def as_list(names: object) -> list[str]:
+    """A setting that names columns or files: one, or a list."""
+    return list(map(str, names if isinstance(names, list | tuple) else [] if names is None else [names]))

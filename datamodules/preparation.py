@@ -13,7 +13,7 @@ from datamodules.quality.advice import Advice
 from datamodules.quality.checksums import rows_checksum
 from datamodules.quality.leakage import check_leakage
 from datamodules.raw import RAW
-from datamodules.samples import Samples
+from datamodules.samples import UNSAVED_TRANSFORM, FeatureSpace, Samples
 from datamodules.splits.holdout import Groups
 from datamodules.splits.months import Calendar
 from datamodules.splits.protocol import Protocol
@@ -120,7 +120,7 @@ def _with_features_of(transformer: Any, splits: Splits) -> Splits:
     transformer.fit(splits.train.features[:], splits.train.labels)
     train = transformed(splits.train)
     test = transformed(splits.test) if len(splits.test.labels) else replace(splits.test, features=train.features[:0])
-    return replace(splits, space=replace(splits.space, columns=None, texts=None), train=train, test=test)
+    return replace(splits, space=FeatureSpace(UNSAVED_TRANSFORM), train=train, test=test)
 
 
 def _with_validation(splits: Splits, protocol: Protocol, seed: int) -> Splits:

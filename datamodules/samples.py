@@ -12,6 +12,7 @@ from datamodules.stored_rows import Features, StoredRows, stored
 
 log = logging.getLogger(__name__)
 
+UNSAVED_TRANSFORM = "transformer output"  # The feature set behind a scikit-learn transformer, which no model can hold.
 _BLOCK_CELLS = 2**19
 _PER_ROW = ("labels", "ids", "families", "months", "clean_labels", "text_codes")
 

@@ -19,6 +19,7 @@ from torchmetrics import MeanMetric
 
 from datamodules.constraints import NonNegative, Range, Whole, check_fields, configurable
 from datamodules.errors import InputError
+from datamodules.samples import UNSAVED_TRANSFORM
 from datamodules.training_rows import PlannedSteps
 from lightning_modules.backbones.classifier import network_arrays
 from lightning_modules.backbones.scoring import score
@@ -206,6 +207,8 @@ class Method(Inference):
     def save(self, folder: str | Path) -> None:
         """Write a model that `malfit.load` and `malfit predict` open."""
         assert self.task.scaler and self.task.space and self.task.classes is not None
+        if self.task.space.name == UNSAVED_TRANSFORM:
+            raise InputError("A model cannot hold a scikit-learn transformer. Use a Pipeline with malfit.Classifier.")
         save_model(Path(folder), self.result(), self.task.scaler, self.task.classes, self.task.space)
 
     @classmethod

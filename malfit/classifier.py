@@ -70,8 +70,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         settings, is_frame = self._config(), hasattr(X, "columns")
         X = validate_data(self, X, skip_check_array=is_frame, ensure_min_samples=2, **_ARRAYS)
         classes, given = _classes_and_numbers(y)
-        # `released` lets most classes have one row, which matters only where rows are tested.
-        protocol = Protocol(test_share=0, validation_share=settings["data"]["validation_share"], released=True)
+        protocol = Protocol(test_share=0, validation_share=settings["data"]["validation_share"])
         data = Preparation(protocol, seed=settings["seed"], keep=None)(as_samples(X, given))
         train, validation = data.splits.train, data.splits.validation
         check_input(settings, data.splits.space)
@@ -188,12 +187,13 @@ def _fit_network(settings: Config, data: PreparedData) -> FitResult:
     from datamodules.classification import ClassificationDataModule
     from lightning_modules.task import Task
     from malfit.training.launching.ranks import RankInfo
-    from malfit.training.neural import build_method
+    from malfit.training.neural import build_method, callbacks_of
     from malfit.training.trainers import Trainers
 
-    unused = ["checkpoint", "curves", *([] if data.splits.validation else ["early_stopping", "best"])]
     callbacks = [
-        built(f"callbacks.{name}", spec) for name, spec in settings["callbacks"].items() if spec and name not in unused
+        callback
+        for key, callback in callbacks_of(settings, data).items()
+        if key not in ("callbacks.checkpoint", "callbacks.curves")
     ]
     options = {"enable_checkpointing": False} | ({} if data.splits.validation else {"limit_val_batches": 0})
     trainers, module = Trainers(settings["trainer"] | options), ClassificationDataModule(data)

@@ -176,7 +176,7 @@ class Protocol:
             )
         singles = int((sizes == 1).sum())
         are_many = 2 * singles > len(names) and singles > _MOST_SINGLE_ROWS * (sizes.sum() - sizes.max())
-        if self.protocol == "given" and are_many and not self.released:
+        if self.protocol == "given" and are_many and self.test_share and not self.released:
             raise InputError(
                 f"Most classes have one row: {singles} of {len(names)}, such as {str(names[sizes == 1][0])!r}. Such a "
                 "class cannot be both learnt and tested. Are the labels file names or ids? If they are families, leave "

@@ -16,6 +16,7 @@ from callbacks.checkpoint import LastCheckpoint
 from callbacks.progress import Stopwatch
 from datamodules.classification import ClassificationDataModule
 from datamodules.errors import InputError, check_whole
+from datamodules.preparation import PreparedData
 from datamodules.runtime.memory import reuse_freed_memory
 from datamodules.runtime.stopping import StopRequest
 from datamodules.temporal import TemporalDataModule
@@ -116,13 +117,18 @@ def _set_up(job: Prepared) -> tuple[Trainers, ClassificationDataModule, Method]:
     return Trainers(job.settings["trainer"]), data, build_method(job.settings, Task.of(data))
 
 
+def callbacks_of(settings: Config, data: PreparedData) -> dict[str, Callback]:
+    """Those of the config and of `+trainer.callbacks`, by their keys."""
+    unused = () if data.splits.validation else ("early_stopping", "best")
+    named = {f"callbacks.{name}": spec for name, spec in settings["callbacks"].items() if spec and name not in unused}
+    more = settings["trainer"].get("callbacks") or []
+    named |= {f"trainer.callbacks.{n}": spec for n, spec in enumerate(more if isinstance(more, list) else [more])}
+    return {key: built(key, spec) for key, spec in named.items()}
+
+
 def _callbacks(job: Prepared) -> tuple[LastCheckpoint, list[Callback]]:
-    """Those of the config, and of `+trainer.callbacks`."""
-    unused = () if job.splits.validation else ("early_stopping", "best")
-    named = {f"callbacks.{name}": own for name, own in job.settings["callbacks"].items() if own and name not in unused}
-    more = job.settings["trainer"].get("callbacks") or []
-    named |= {f"trainer.callbacks.{n}": own for n, own in enumerate(more if isinstance(more, list) else [more])}
-    callbacks = {key: built(key, options) for key, options in named.items()}
+    """The checkpoint comes last, so that it has the others' state."""
+    callbacks = callbacks_of(job.settings, job.data)
     if not isinstance(checkpoint := callbacks.get("callbacks.checkpoint"), LastCheckpoint):
         raise InputError("callbacks.checkpoint must stay as it is: it saves the run when that is stopped.")
     checkpoint.path, checkpoint.identity = job.checkpoint, job.identity("method", "backbone", "seed")

@@ -4,8 +4,7 @@ import inspect
 from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
-
+from datamodules.constraints import as_list
 from datamodules.errors import InputError
 from datamodules.files import existing_file, write_text
 from datamodules.io.outputs import checksum
@@ -50,7 +49,7 @@ def data_checksum(settings: Config, sweep_state: Path | None, samples: Samples |
         if note:
             note.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             write_text(note, found)
-    corrections = _listed(settings["data"]["corrections"])
+    corrections = as_list(settings["data"]["corrections"])
     return digest([found, *(checksum(existing_file("data.corrections", path)) for path in corrections)])
 
 
@@ -58,7 +57,7 @@ def named_files(settings: Config) -> list[str]:
     """The user's files and folders that the settings name."""
     data = settings["data"]
     named = [*map(data.get, ("path", "labels", "clean_path", "corrections")), settings["transform"]["key_file"]]
-    return [path for paths in named for path in _listed(paths)]
+    return [path for paths in named for path in as_list(paths)]
 
 
 def preparation(settings: Config) -> Preparation:
@@ -70,8 +69,8 @@ def preparation(settings: Config) -> Preparation:
         from datamodules.transforms.sharing.transforming import FeatureTransformer
 
         transform = filled(FeatureTransformer, settings["transform"])
-    keep = _listed(data["keep"]) if "keep" in data and "released" not in data else None
-    corrections, dropped = _listed(data["corrections"]), _listed(data.get("drop"))
+    keep = as_list(data["keep"]) if "keep" in data and "released" not in data else None
+    corrections, dropped = as_list(data["corrections"]), as_list(data.get("drop"))
     return Preparation(
         filled(Protocol, data), filled(Calendar, data), transform, settings["seed"], corrections, keep, dropped
     )
@@ -80,7 +79,3 @@ def preparation(settings: Config) -> Preparation:
 def load_splits(settings: Config, sweep_state: Path | None = None) -> Splits:
     """Read the source and split it, with no transform."""
     return preparation(settings).split(read_source(settings, sweep_state))
-
-
-def _listed(value: object) -> list[str]:
-    return [] if value is None else np.ravel(np.array(value, object)).astype(str).tolist()

@@ -169,7 +169,7 @@ def test_mixed_precision(data, kind):
     assert own.test(model, data, verbose=False)[0]["test/accuracy"] > 0.9
 
 
-def test_a_users_own_module_takes_the_loaders_and_any_transformer():
+def test_a_users_own_module_takes_the_loaders_and_any_transformer(tmp_path):
     class Linear(LightningModule):
         def __init__(self):
             super().__init__()
@@ -185,6 +185,8 @@ def test_a_users_own_module_takes_the_loaders_and_any_transformer():
     trainer().fit(model := Linear(), datamodule=data)
     features, labels = next(iter(data.test_dataloader()))
     assert (model.layer(features).argmax(1) == labels).float().mean() > 0.9
+    with pytest.raises(malfit.InputError, match="cannot hold a scikit-learn transformer"):
+        malfit.Vanilla(malfit.Task.of(data)).save(tmp_path / "model")
 
 
 def test_a_frame_with_text_and_a_keyed_transform(tmp_path):

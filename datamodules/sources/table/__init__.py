@@ -7,11 +7,12 @@ from functools import partial
 
 import numpy as np
 
+from datamodules.constraints import as_list
 from datamodules.errors import InputError, check_choice
 from datamodules.files import existing_file
 from datamodules.quality.advice import Advice
 from datamodules.samples import FeatureSpace, Samples
-from datamodules.sources.table.label_columns import Names, as_list, given_and_clean, joined_column, label_reader
+from datamodules.sources.table.label_columns import Names, given_and_clean, joined_column, label_reader
 from datamodules.tables import Table, features
 from datamodules.tables.cells import UNNAMED
 from datamodules.tables.joining import ID_COLUMNS

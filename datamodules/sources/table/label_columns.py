@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from datamodules.constraints import as_list
 from datamodules.errors import InputError
 from datamodules.labels.classes import MISSING, as_labels, class_names, merged_truth, numbered, shortened, whole_number
 from datamodules.labels.normalising import class_key, id_key
@@ -23,11 +24,6 @@ def label_reader(rows: int, no_label: Names = None) -> Callable[[Table, str], np
     if missing and "None" in missing:  # Hydra reads null as None.
         missing.append("null")
     return partial(Table.names, meant=lambda names: shortened(class_names(names, missing), rows))
-
-
-def as_list(names: Names) -> list[str]:
-    """A setting that names columns: one, or a list."""
-    return list(map(str, names if isinstance(names, list | tuple) else [] if names is None else [names]))
 
 
 def joined_column(

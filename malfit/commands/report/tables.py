@@ -11,6 +11,7 @@ from scipy.special import stdtr
 from malfit.commands.report.runs import Run
 
 METRICS = {
+    "validation/accuracy": "validation accuracy",
     "test/accuracy": "accuracy",
     "test/macro_precision": "precision",
     "test/macro_f1": "F1",
@@ -20,6 +21,7 @@ METRICS = {
     "test/family_recall": "recall on data.family",
 }
 MONTHLY_METRICS = {
+    "validation/mean_f1": "validation F1",
     "months/mean_f1": "F1",
     "months/mean_fnr": "FNR",
     "months/mean_fpr": "FPR",

@@ -1,7 +1,6 @@
 """What a process does with one Hydra job, by its rank and by whether the job is part of a sweep."""
 
 import logging
-import math
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -19,7 +18,7 @@ log = logging.getLogger(__name__)
 
 
 def start(cfg: DictConfig) -> float | None:
-    """Hydra's task function. It returns the job's `optimized_metric`, which is NaN if a sweep's job has failed."""
+    """Hydra's task function. It returns the job's `optimized_metric`, or None if a sweep's job has failed."""
     hydra = HydraConfig.get()
     submitted = hydra.mode == RunMode.MULTIRUN and "submitit" in hydra.launcher._target_
     if submitted and ranks.launched_rank().rank:  # submitit calls this in each of a job's tasks.
@@ -34,7 +33,7 @@ def start(cfg: DictConfig) -> float | None:
             if hydra.mode != RunMode.MULTIRUN:
                 return job.optimized_value(settings, job.run(settings, folder, notes))
             metrics = sweep.run_job(settings, folder, Path(hydra.sweep.dir), hydra.overrides.task, notes)
-            return job.optimized_value(settings, metrics) if metrics else math.nan
+            return job.optimized_value(settings, metrics) if metrics else None
     except (InputError, OSError) as error:
         log.error("Error: %s", error)
         raise SystemExit(1) from None

@@ -11,7 +11,6 @@ import logging
 import shutil
 import traceback
 from collections.abc import Iterable, Mapping
-from math import isnan
 from pathlib import Path
 from typing import Any
 
@@ -19,29 +18,26 @@ from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.utils import JobReturn, JobStatus
 from hydra.experimental.callback import Callback
-from hydra.types import RunMode
-from omegaconf import DictConfig, read_write
+from omegaconf import DictConfig
 
 from datamodules.errors import InputError, reason_in
 from datamodules.files import write_text
 from datamodules.runtime.stopping import StopRequest
 from malfit.training import job
 from malfit.training.config.combinations import check_combination
-from malfit.training.config.resolving import Config, digest, resolve
+from malfit.training.config.resolving import Config, digest
+from malfit.training.launching import tuning
 from malfit.training.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
-
-_FIRST_TRIALS = 5  # If so many fail and none succeeds, the fault is not in the values tried.
-_OVER_MONTHS = "validation/mean_", "validation/aut_"
 
 
 class Bookkeeping(Callback):
     """Notes a sweep's jobs before they start, so that a report can name those that never did."""
 
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
-        if _is_tuning(config):
-            _set_up_tuning(config)
+        if tuning.is_tuning(config):
+            tuning.set_up(config)
         self.sweep_state = Path(config.hydra.sweep.dir).resolve() / ".sweep"
         for stale in ("failed", "sources"):
             shutil.rmtree(self.sweep_state / stale, ignore_errors=True)
@@ -60,17 +56,12 @@ class Bookkeeping(Callback):
                 write_text(_note(self.sweep_state / "pending", overrides), " ".join(overrides))
 
     def on_job_start(self, config: DictConfig, **kwargs: Any) -> None:
-        if _is_tuning(config):  # Else a stopped search would go on to ask for all its trials.
+        if tuning.is_tuning(config):  # Else a stopped search would go on to ask for all its trials.
             _exit_if_stopped(StopRequest(Path(config.hydra.sweep.dir, ".sweep", "stop")))
 
     def on_job_end(self, config: DictConfig, job_return: JobReturn, **kwargs: Any) -> None:
-        if not (_is_tuning(config) and job_return.status == JobStatus.COMPLETED and isnan(job_return.return_value)):
-            return
-        job_return.return_value = None  # Optuna's sweeper takes this for a failed trial, and crashes on NaN.
-        if config.hydra.job.num + 1 >= min(config.hydra.sweeper.n_trials, _FIRST_TRIALS):
-            trials = [record.parent for record in Path(config.hydra.sweep.dir).glob("*/config.json")]
-            if trials and all((trial / "error.txt").exists() for trial in trials):
-                raise SystemExit("Error: Every trial so far has failed, so the search has stopped.")
+        if tuning.is_tuning(config) and job_return.status == JobStatus.COMPLETED and job_return.return_value is None:
+            tuning.stop_if_all_failed(config)
 
     def on_multirun_end(self, config: DictConfig, **kwargs: Any) -> None:
         self.request.release()
@@ -78,7 +69,7 @@ class Bookkeeping(Callback):
         print(f"For tables and plots: malfit report {self.sweep_state.parent}")
         if failed := sorted(note.read_text(encoding="utf-8") for note in self.sweep_state.glob("failed/*")):
             summary = "\n".join([f"{len(failed)} jobs failed. The others' results are kept.", *failed])
-            if not _is_tuning(config):  # A search is meant to try values that may not work.
+            if not tuning.is_tuning(config):  # A search is meant to try values that may not work.
                 raise SystemExit(summary)
             log.warning("%s", summary)
 
@@ -118,28 +109,6 @@ def _exit_if_stopped(request: StopRequest) -> None:
     if request.number:
         print("Stopped. To go on, repeat the command with the same hydra.sweep.dir.", flush=True)
         raise SystemExit(128 + request.number)
-
-
-def _is_tuning(config: DictConfig) -> bool:
-    return bool(config.hydra.sweeper._target_.endswith(".OptunaSweeper")) and config.hydra.mode == RunMode.MULTIRUN
-
-
-def _set_up_tuning(config: DictConfig) -> None:
-    """Refuse a search that no trial could score, and turn it in the metric's direction."""
-    try:
-        settings = resolve(config)
-        metric = settings["optimized_metric"] or "validation/accuracy"
-        check_combination(settings | {"optimized_metric": metric})
-        is_monthly, is_mean = settings["data"]["protocol"] == "months", metric.startswith(_OVER_MONTHS)
-        if is_monthly != is_mean or (is_monthly and settings["data"]["validation_months"] is None):
-            raise InputError(
-                "A monthly run, and no other, is tuned on data.validation_months, with a metric such as "
-                "optimized_metric=validation/mean_f1."
-            )
-    except InputError as error:
-        raise SystemExit(f"Error: {error}") from None  # Hydra turns a callback's exception into a warning.
-    with read_write(config.hydra.sweeper):
-        config.hydra.sweeper.direction = "minimize" if metric.endswith(("loss", "fnr", "fpr")) else "maximize"
 
 
 def _note(folder: Path, overrides: Iterable[str]) -> Path:
