@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from datamodules.errors import InputError, check_choice, check_number, check_whole
+from lightning_modules.kernels.norm import norm_relu
 from lightning_modules.kernels.products import product
 
 Mix = Callable[[Tensor], Tensor]
@@ -45,17 +46,15 @@ class Hidden(nn.Module):
         self.norm = nn.BatchNorm1d(outputs) if batch_norm else None
         self.dropout = dropout
 
-    def forward(self, rows: Tensor, groups: Sequence[int] | None, mix: Mix | None) -> Tensor:
+    def forward(self, rows: Tensor, groups: Sequence[int], mix: Mix | None) -> Tensor:
         rows = mix(self.linear(rows)) if mix else self.linear(rows)
-        if self.norm is not None:
-            rows = torch.cat(list(map(self._norm, rows.split(list(groups))))) if groups else self._norm(rows)
-        return dropped(rows.relu_(), self.dropout) if self.training and self.dropout else rows.relu_()
-
-    def _norm(self, rows: Tensor) -> Tensor:
-        """A lone row has no variance, so it takes the running statistics."""
-        assert self.norm
-        norm, is_batch = self.norm, self.training and len(rows) > 1
-        return nn.functional.batch_norm(rows, norm.running_mean, norm.running_var, norm.weight, norm.bias, is_batch)
+        if self.norm is None:
+            rows = rows.relu_()
+        elif rows.is_cpu:
+            rows = norm_relu(rows, self.norm, groups)
+        else:
+            rows = torch.cat([self.norm(part) for part in rows.split(list(groups))]).relu_()
+        return dropped(rows, self.dropout) if self.training and self.dropout else rows
 
 
 class MLP(nn.Module):
@@ -89,5 +88,5 @@ class MLP(nn.Module):
                 is applied after it, so that 0/1 rows stay sparse.
         """
         for layer in self.layers:
-            rows, mix = layer(rows, groups, mix), None
+            rows, mix = layer(rows, groups or [len(rows)], mix), None
         return mix(self.head(rows)) if mix else self.head(rows)

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from numba import prange
 
-from lightning_modules.kernels.kernels import cells, parallel, serial, share_threads
+from lightning_modules.kernels.kernels import cells, narrow, parallel, serial, share_threads, widen
 
 _CHUNK = 8192
 
@@ -44,7 +44,7 @@ class Adam(torch.optim.Adam):
         size = group["lr"] * root / (1 - beta1**step)
         constants = [size, 1 - beta1, 1 - beta2, group["eps"] * root, group["weight_decay"]]
         tensors = state.get("master", parameter), state["exp_avg"], state["exp_avg_sq"], parameter.grad, parameter
-        _step(tuple(cells(tensor).reshape(-1) for tensor in tensors), np.array(constants, np.float32))
+        _step(*(cells(tensor).reshape(-1) for tensor in tensors), np.array(constants, np.float32))
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Keep the state in float32: torch casts it to each parameter's type."""
@@ -57,29 +57,39 @@ class Adam(torch.optim.Adam):
 
 
 @serial
-def _step_chunk(arrays: Any, constants: np.ndarray, chunk: slice) -> None:
-    """`gradient` and `rounded` may be bfloat16, which is the upper half of a float32."""
-    master, mean, square = arrays[0][chunk], arrays[1][chunk], arrays[2][chunk]
-    gradient, rounded = arrays[3][chunk], arrays[4][chunk]
-    is_half = gradient.itemsize == 2
+def _step_chunk(
+    master: np.ndarray,
+    mean: np.ndarray,
+    square: np.ndarray,
+    gradient: np.ndarray,
+    rounded: np.ndarray,
+    constants: np.ndarray,
+) -> None:
     size, new1, new2, eps, decay = constants[0], constants[1], constants[2], constants[3], constants[4]
     # Unused weights decay towards denormal numbers, which slow every later product: stop at zero.
     tiny, zero = np.float32(1e-15), np.float32(0)
     for i in range(len(master)):
-        g = np.uint32(np.uint32(gradient[i]) << 16).view(np.float32) if is_half else np.float32(gradient[i])
-        g += decay * master[i]
+        g = widen(gradient[i]) + decay * master[i]
         m = mean[i] + new1 * (g - mean[i])
         v = square[i] + new2 * (g * g - square[i])
         weight = master[i] - size * m / (np.sqrt(v) + eps)
         mean[i] = zero if abs(m) < tiny else m
         square[i] = zero if v < tiny * tiny else v
         master[i] = zero if abs(weight) < tiny else weight
-    for i in range(len(master) if is_half else 0):
-        bits = np.float32(master[i]).view(np.uint32)
-        rounded[i] = np.uint32(bits + 0x7FFF + ((bits >> 16) & 1)) >> 16  # To the nearest even.
+    if rounded.itemsize != master.itemsize:
+        for i in range(len(master)):
+            rounded[i] = narrow(master[i], rounded)
 
 
 @parallel
-def _step(arrays: Any, constants: np.ndarray) -> None:
-    for number in prange((len(arrays[0]) + _CHUNK - 1) // _CHUNK):
-        _step_chunk(arrays, constants, slice(number * _CHUNK, (number + 1) * _CHUNK))
+def _step(
+    master: np.ndarray,
+    mean: np.ndarray,
+    square: np.ndarray,
+    gradient: np.ndarray,
+    rounded: np.ndarray,
+    constants: np.ndarray,
+) -> None:
+    for chunk in prange((len(master) + _CHUNK - 1) // _CHUNK):
+        a, b = chunk * _CHUNK, (chunk + 1) * _CHUNK
+        _step_chunk(master[a:b], mean[a:b], square[a:b], gradient[a:b], rounded[a:b], constants)

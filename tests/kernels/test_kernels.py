@@ -1,3 +1,5 @@
+import copy
+
 import pytest
 import torch
 from hypothesis import given
@@ -5,9 +7,10 @@ from hypothesis import strategies as st
 from torch import nn
 from torch.testing import assert_close
 
-from lightning_modules.backbones.mlp import MLP, dropped
+from lightning_modules.backbones.mlp import dropped
 from lightning_modules.kernels import int16
 from lightning_modules.kernels.adam import Adam
+from lightning_modules.kernels.norm import norm_relu
 from lightning_modules.kernels.products import product
 
 BOTH_TYPES = pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
@@ -23,11 +26,24 @@ def seeded():
     torch.manual_seed(0)
 
 
-def test_each_group_of_rows_has_its_own_batch_statistics():
-    network, rows = MLP(5, 3, [8]), 3 * torch.randn(49, 5) + 5
-    assert_close(network(rows, [9, 40]), torch.cat([network(rows[:9]), network(rows[9:])]))
-    assert not torch.allclose(network(rows, [9, 40]), network(rows))
-    assert network(rows, [1, 48]).isfinite().all() and network.layers[0].norm.running_var.isfinite().all()
+@BOTH_TYPES
+@pytest.mark.parametrize("training", [True, False])
+def test_norm_relu_equals_torch(dtype, training):
+    ours = nn.BatchNorm1d(70).train(training)
+    for tensor in (ours.weight, ours.bias, ours.running_mean):
+        nn.init.normal_(tensor)
+    theirs, groups = copy.deepcopy(ours), [9, 40]
+    x = (3 * torch.randn(49, 70) + 5).to(dtype).requires_grad_()
+    wide, upstream = x.detach().float().requires_grad_(), torch.randn(49, 70).to(dtype)
+    found, expected = norm_relu(x, ours, groups), torch.cat([theirs(part) for part in wide.split(groups)]).relu()
+    found.backward(upstream)
+    expected.backward(upstream.float())
+    assert_close(found, expected.to(dtype))
+    assert_close(x.grad, wide.grad.to(dtype))
+    assert_close((ours.weight.grad, ours.bias.grad), (theirs.weight.grad, theirs.bias.grad), rtol=1e-4, atol=1e-4)
+    assert_close((ours.running_mean, ours.running_var), (theirs.running_mean, theirs.running_var))
+    with torch.no_grad():
+        assert torch.equal(norm_relu(x.clone(), ours, groups), found)
 
 
 @BOTH_TYPES
