@@ -98,7 +98,7 @@ class ClassificationDataModule(LightningDataModule):
         module = self.trainer and self.trainer.lightning_module
         if module and getattr(module, "plans_its_batches", False):
             return module.train_dataloader()
-        return DataLoader(_Rows(self.splits.train), batch_size=self.batch_size, shuffle=True, collate_fn=tuple)
+        return DataLoader(_Rows(self.splits.train, self), batch_size=self.batch_size, shuffle=True, collate_fn=tuple)
 
     def val_dataloader(self) -> Any:
         if self.splits.validation is None and self.trainer and self.trainer.state.fn == "validate":
@@ -116,15 +116,20 @@ class ClassificationDataModule(LightningDataModule):
     def _in_order(self, rows: Rows) -> DataLoader:
         """Every rank gets every row: Lightning's own sampler would pad them, and change the scores."""
         size = min(self.batch_size, 1 + _CELLS_AT_ONCE // rows.features.shape[1])
-        sampler: DistributedSampler = DistributedSampler(dataset := _Rows(rows), num_replicas=1, rank=0, shuffle=False)
+        sampler: DistributedSampler = DistributedSampler(
+            dataset := _Rows(rows, self, is_test=rows is not self.splits.validation),
+            num_replicas=1,
+            rank=0,
+            shuffle=False,
+        )
         return DataLoader(dataset, batch_size=size, sampler=sampler, collate_fn=tuple)
 
 
 class _Rows(Dataset):
     """A batch is read in one call."""
 
-    def __init__(self, rows: Rows) -> None:
-        self.rows = rows
+    def __init__(self, rows: Rows, datamodule: ClassificationDataModule, is_test: bool = False) -> None:
+        self.rows, self.datamodule, self.is_test = rows, datamodule, is_test
 
     def __len__(self) -> int:
         return len(self.rows.labels)

@@ -1,5 +1,6 @@
 """What a method may know under the monthly protocol: unlabelled rows, and the answers that it has paid for."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,11 +34,13 @@ class Month:
         number: Months since training, from 0.
         name: Such as 2020-03.
         rng: This month's random stream, which depends on the seed and `number` alone.
+        training_rows: Gives the first training rows, and flags those whose labels are corrections.
         asked: One flag for each row.
     """
 
     def __init__(self, number: int, rng: np.random.Generator, hidden: Labelled, budget: int, name: str = "") -> None:
         self.number, self.name, self.rng, self.features = number, name, rng, hidden.features
+        self.training_rows: Callable[[], tuple[Labelled, np.ndarray | None]]
         self.asked = np.zeros(len(hidden), bool)
         self.__hidden, self.__budget = hidden, budget
 

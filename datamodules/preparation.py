@@ -109,8 +109,10 @@ class PreparedData:
             if oracle_error:
                 families = train.labels if train.families is None else train.families
                 hidden = with_mistakes(hidden, train.labels, families, oracle_error, rng.spawn(1)[0])
-            yield Month(number, rng, hidden, budget, period.name), rows
-            del hidden  # Else two months would be in memory at once.
+            month = Month(number, rng, hidden, budget, period.name)
+            month.training_rows = lambda: (self.labelled(train), self.splits.trusted)
+            yield month, rows
+            del hidden, month  # Else two months would be in memory at once.
 
 
 def _with_features_of(transformer: Any, splits: Splits) -> Splits:

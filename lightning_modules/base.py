@@ -1,9 +1,11 @@
 """The base class of every neural method."""
 
 import inspect
+import zipfile
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import field, fields, replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
@@ -70,6 +72,8 @@ class Method(Inference):
 
     def __post_init__(self) -> None:
         super().__init__()
+        if not isinstance(self.task, Task):
+            raise InputError(f"{type(self).__name__} takes a task, as from malfit.Task.of(data).")
         vars(self).update(self.task.settings)
         check_fields(self, self.config_group)
         # Its own view of the rows: training moves them to its device, and may replace their labels.
@@ -84,7 +88,7 @@ class Method(Inference):
         self._tracked: dict[str, MeanMetric] = {}
         self._row_state: list[str] = []
         self._before_epoch: dict[str, Tensor] = {}
-        self._has_rows = True
+        self._trainer_options: dict[str, Any] = {}  # Those of the last Trainer that `fit_alone` takes over.
         self.register_row_state("opinion", self.data.class_count)
 
     # To override.
@@ -174,18 +178,15 @@ class Method(Inference):
         """The values of the arguments that every method takes."""
         return {name: getattr(self, name) for name in SHARED_SETTINGS}
 
-    def fit_alone(self, method: "Method") -> None:
-        """Train `method` for its `max_epochs` in this process, on this Trainer's device, and leave no files."""
-        like, rank = self.trainer, getattr(rank_zero_only, "rank", 0)
-        device = like.strategy.root_device
+    def fit_alone(self, method: "Method", device: torch.device | None = None) -> None:
+        """Train `method` for its `max_epochs` in this process, by default on this device, and leave no files."""
+        device, rank = device or self.device, getattr(rank_zero_only, "rank", 0)
         try:
             Trainer(
+                **self._trainer_options,
                 accelerator=device.type,
                 devices=[device.index] if device.index else 1,
-                plugins=[like.precision_plugin, LightningEnvironment()],
                 max_epochs=method.max_epochs,
-                gradient_clip_val=like.gradient_clip_val,
-                gradient_clip_algorithm=like.gradient_clip_algorithm,
                 limit_val_batches=0,
                 logger=False,
                 enable_checkpointing=False,
@@ -220,19 +221,21 @@ class Method(Inference):
         **options: Any,
     ) -> Self:
         """As Lightning's, with no data needed and no code run from the file. `backbone` is your own class, if any."""
+        if not zipfile.is_zipfile(checkpoint_path):
+            raise InputError(f"{checkpoint_path} is no Lightning checkpoint. Open a monthly run with malfit.load(RUN).")
         saved = torch.load(checkpoint_path, "cpu", weights_only=True, mmap=True).get("malfit_task")
         if saved is None and "task" not in options:
             raise InputError(f"{checkpoint_path} does not describe its data. Pass task=malfit.Task.of(data).")
-        options |= {"task": (task := options.get("task") or Task.restored(saved, backbone)), "weights_only": True}
-        method = super().load_from_checkpoint(checkpoint_path, *arguments, **options)
-        method._has_rows = task.data.features.stride(0) > 0  # Those of a placeholder are all one cell.
-        return method.eval()
+        options |= {"task": options.get("task") or Task.restored(saved, backbone), "weights_only": True}
+        return super().load_from_checkpoint(checkpoint_path, *arguments, **options)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         if self.task.scaler:
             checkpoint["malfit_task"] = self.task.saved()
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        if checkpoint.get("malfit_task", {}).get("plain", {}).get("checksum") not in (None, self.task.checksum):
+            raise InputError("This checkpoint is of other training rows or labels than the method's task.")
         self._random_state = None
 
     # Lightning's hooks for training.
@@ -241,16 +244,20 @@ class Method(Inference):
         names = [name for name in inspect.signature(type(self)).parameters if name != "task" and hasattr(self, name)]
         values = {name: getattr(self, name) for name in names}
         self.save_hyperparameters({name: list(own) if isinstance(own, tuple) else own for name, own in values.items()})
+        if self.trainer.precision in ("64-true", "16-true", "bf16-true"):
+            raise InputError(f"precision={self.trainer.precision} does not apply. Use 32-true or bf16-mixed.")
         if stage != "fit":
             return
+        clipping = {name: getattr(self.trainer, name) for name in ("gradient_clip_val", "gradient_clip_algorithm")}
+        self._trainer_options = clipping | {"plugins": [self.trainer.precision_plugin, LightningEnvironment()]}
         self.max_epochs = max(self.trainer.max_epochs or 0, 0) or self.max_epochs
         data = self.trainer.datamodule  # type: ignore[attr-defined]
         if hasattr(data, "prepared") and data.prepared.checksum != self.task.checksum:
             raise InputError("This method was made for other training rows. Make it from malfit.Task.of(data).")
-        if not self._has_rows:
+        if not self.data.features.stride(0):  # A checkpoint's placeholder, whose rows are all one cell.
             if not hasattr(data, "prepared"):
                 raise InputError("A method from a checkpoint has no rows. Call trainer.fit(model, datamodule=data).")
-            self.data, self._has_rows = data.training_rows(), True
+            self.data = data.training_rows()
 
     def train_dataloader(self) -> PlannedSteps:
         return PlannedSteps(self)
@@ -260,10 +267,12 @@ class Method(Inference):
         return []
 
     def on_fit_start(self) -> None:
+        if any(getattr(own.scheduler, "T_max", 0) < 0 for own in self.trainer.lr_scheduler_configs):
+            raise InputError("An epoch's steps can vary, so estimated_stepping_batches needs the Trainer's max_steps.")
         if self._random_state is not None and type(self).before_training is not Method.before_training:
             device = self.device
             torch.set_rng_state(self._random_state)
-            self.cpu().before_training(self.fit_alone)
+            self.cpu().before_training(partial(self.fit_alone, device=device))
             for buffer in self.to(device).buffers():
                 buffer.copy_(Replicas(self.global_rank, self.trainer.world_size).of_first(buffer))
         self._random_state, self.replicas = None, Replicas(self.global_rank, self.trainer.world_size)
@@ -284,6 +293,8 @@ class Method(Inference):
     def training_step(self, number: int) -> Tensor:
         if not isinstance(number, int):
             raise InputError("A method draws its own batches from its Task. Call trainer.fit(model, datamodule=data).")
+        if not len(self.data.plan):  # Lightning has resumed in mid-epoch, without that hook.
+            self.on_train_epoch_start()
         loss = self.step(self.replicas.share(self.data.plan[number]))
         self.track("loss", loss)
         if self.idle_parameters and self.replicas.count > 1:  # DDP waits for a gradient of every parameter.
@@ -304,9 +315,6 @@ class Method(Inference):
                 metric.reset()
         self.log("step", float(self.current_epoch), sync_dist=True)  # Lightning takes this as the x-axis.
         self._set_lr(self.current_epoch + 1)  # Callbacks that watch it run before the next epoch's own hook.
-
-    def on_fit_end(self) -> None:
-        self.eval()  # So that `model(x)` predicts, and leaves BatchNorm's statistics alone.
 
     def configure_optimizers(self) -> Any:
         """Adam. Parameters of the method itself, such as a transition matrix, form a second group with no decay."""

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from datamodules.errors import InputError
 from datamodules.samples import FeatureSpace
 from datamodules.training_rows import TrainingRows
 from datamodules.transforms.scaling import Scaler
@@ -47,6 +48,8 @@ class Task:
 
         `backbone` is a name such as "cnn", options such as `{"hidden": [256, 256]}`, or your own class.
         """
+        if isinstance(backbone, nn.Module):
+            raise InputError("backbone must be a class, or a function of (width, classes), and not a network itself.")
         prepared, spec = data.prepared, {"name": backbone} if isinstance(backbone, str) else backbone or {}
         return cls(
             data.training_rows(),

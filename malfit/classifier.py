@@ -76,7 +76,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         check_input(settings, data.splits.space)
         warn_of_leakage(data.splits.space, train.features, train.labels)
         if trains_network(settings["method"]):
-            result = _fit_network(settings, data)
+            result = _fit_network(settings, data, self.backbone if callable(self.backbone) else None)
         else:
             learner = built("method", settings["method"], without="name")
             result = learner.fit(data.scaler(train.features), train.labels, len(classes), settings["seed"])
@@ -120,7 +120,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         name = network if isinstance(network, str) else options.pop("name", "mlp")
         cfg = deepcopy(_composed(self.method, name))
         if callable(network):
-            cfg.backbone = {"name": network.__name__, "_target_": f"{network.__module__}.{network.__qualname__}"}
+            cfg.backbone = {"name": getattr(network, "__name__", "custom"), "custom": True}
         seed = self.random_state
         if seed is None or isinstance(seed, np.random.RandomState):
             seed = np.random.default_rng(seed).integers(2**32)
@@ -181,7 +181,7 @@ def _classes_and_numbers(y: Any) -> tuple[np.ndarray, np.ndarray]:
     return classes, numbers
 
 
-def _fit_network(settings: Config, data: PreparedData) -> FitResult:
+def _fit_network(settings: Config, data: PreparedData, backbone: Any) -> FitResult:
     import torch  # Late, as the other learners need none.
 
     from datamodules.classification import ClassificationDataModule
@@ -199,6 +199,6 @@ def _fit_network(settings: Config, data: PreparedData) -> FitResult:
     trainers, module = Trainers(settings["trainer"] | options), ClassificationDataModule(data)
     with torch.random.fork_rng([] if trainers.on_cpu else range(torch.cuda.device_count())), warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*(LeafSpec|many workers)")  # scikit-learn's loops undo a module's filters.
-        method = build_method(settings, Task.of(module))
+        method = build_method(settings, Task.of(module, backbone))
         trainers.main(callbacks, [], Path(), RankInfo()).fit(method, datamodule=module)
     return method.result()

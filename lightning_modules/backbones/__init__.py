@@ -39,9 +39,7 @@ def build(
         check_arguments("backbone", _BY_NAME[name], options)
         return _BY_NAME[name](width, classes, **options)
     if custom is None:
-        raise InputError(
-            f"Its backbone, {name}, is not malfit's own. Pass that class as backbone=, or with --backbone."
-        )
+        raise InputError(f"Its backbone, {name}, is not malfit's own. Give its class to malfit.load or malfit predict.")
     check_arguments("backbone", custom, options)
     return Custom(custom(width, classes, **options))
 

@@ -71,6 +71,7 @@ class Expanded(Network):
 
     def teardown(self, stage: str) -> None:
         """The next training has other rows."""
+        super().teardown(stage)
         for name in ("marginals", "draws", "copied"):
             vars(self).pop(name, None)
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from datamodules.constraints import NonNegative, Whole, configurable
 from datamodules.errors import InputError
-from datamodules.oracle import Labelled
+from datamodules.oracle import Labelled, Month
 from datamodules.training_rows import TrainingRows
 from lightning_modules.backbones.classifier import network_arrays
 from lightning_modules.backbones.scoring import score
@@ -108,8 +108,9 @@ class Adaptive(Network, Static):
             raise InputError(f"{type(self).__name__} needs a TemporalDataModule whose classes are benign and malware.")
         super().setup(stage)
 
-    def on_fit_end(self) -> None:
-        super().on_fit_end()
-        if not self.is_updating:
-            prepared = self.trainer.datamodule.prepared  # type: ignore[attr-defined]
-            self.start(prepared.labelled(prepared.splits.train), self.seed, prepared.splits.trusted)
+    def score(self, month: Month) -> np.ndarray:
+        """The first month starts the method, from the weights that it has by then: trained, loaded or the best."""
+        if "initial" not in vars(self):
+            initial, trusted = month.training_rows()
+            self.start(initial, self.seed, trusted)
+        return super().score(month)

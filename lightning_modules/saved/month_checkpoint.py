@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
 
 from datamodules.errors import InputError
 from datamodules.files import atomic
 from lightning_modules.saved import upgrade
+from lightning_modules.saved.packing import packed
 from lightning_modules.saved.resuming import check_same_run
 
 FORMAT_VERSION = 3
@@ -30,7 +30,7 @@ class MonthState:
         header = {"format_version": FORMAT_VERSION, "identity": identity, "values": self.values}
         flat = {f"{group}/{name}": array for group, part in self.arrays.items() for name, array in part.items()}
         with atomic(file) as draft:
-            draft.write_bytes(save(flat, {"malfit": json.dumps(header)}))
+            draft.write_bytes(packed(flat, {"malfit": json.dumps(header)}))
 
     @classmethod
     def load(cls, file: Path, identity: Mapping[str, Any]) -> "MonthState":

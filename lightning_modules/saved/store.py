@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from safetensors import SafetensorError
-from safetensors.numpy import load_file, save
+from safetensors.numpy import load_file
 
 from datamodules.errors import InputError, check_format
 from datamodules.files import DRAFT, atomic
@@ -16,6 +16,7 @@ from datamodules.transforms.scaling import Scaler
 from lightning_modules.saved import upgrade
 from lightning_modules.saved.fit_result import FitResult
 from lightning_modules.saved.model import Model
+from lightning_modules.saved.packing import packed
 
 if TYPE_CHECKING:
     from datamodules.transforms.sharing.transform import Transform
@@ -40,8 +41,8 @@ def save_model(folder: Path, result: FitResult, scaler: Scaler, classes: np.ndar
     with atomic(folder) as draft:
         draft.mkdir()
         (draft / "model.json").write_text(json.dumps(description, indent=1), encoding="utf-8")
-        (draft / "weights.safetensors").write_bytes(save(result.arrays))
-        (draft / "scaling.safetensors").write_bytes(save(asdict(scaler)))
+        (draft / "weights.safetensors").write_bytes(packed(result.arrays))
+        (draft / "scaling.safetensors").write_bytes(packed(asdict(scaler)))
 
 
 def _is_replaceable(folder: Path) -> bool:

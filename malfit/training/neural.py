@@ -70,7 +70,7 @@ def build_method(settings: Config, task: Task, options: Config | None = None) ->
     takes = inspect.signature(target_of("method", own)).parameters
     shared = {key: settings["method"][key] for key in SHARED_SETTINGS if key not in own or key not in takes}
     backbone = {key: value for key, value in settings["backbone"].items() if key != "_target_"}
-    custom = custom_backbone(settings)
+    custom = custom_backbone(settings) or task.custom_backbone
     spec = backbone | ({"custom": True} if custom else {})
     task = replace(
         task, backbone=spec, custom_backbone=custom, seed=settings["seed"], max_epochs=epochs, settings=shared

@@ -4,6 +4,7 @@ import inspect
 import json
 import subprocess
 import sys
+from copy import deepcopy
 
 import numpy as np
 import pandas as pd
@@ -234,3 +235,63 @@ def test_lightnings_own_ddp(tmp_path, data, kind):
     (one, accuracy, count), (other, *_) = (torch.load(tmp_path / f"{rank}.pt") for rank in (0, 1))
     assert all(torch.equal(one[key], other[key]) for key in one)
     assert accuracy > 0.9 and count == len(data.splits.test.ids)
+
+
+@pytest.fixture(scope="module")
+def frame():
+    return pd.DataFrame(X, columns=[f"x{number}" for number in range(X.shape[1])])
+
+
+@pytest.fixture(scope="module")
+def fitted(frame):
+    data = malfit.ClassificationDataModule.from_arrays(frame, Y)
+    (own := trainer(5)).fit(model := malfit.Vanilla(malfit.Task.of(data, SMALL_NETWORK), lr=0.01), data)
+    return model, own, data
+
+
+def test_forward_takes_frames_by_name_and_keeps_the_graph(fitted, frame):
+    model, rows = fitted[0].train(), torch.tensor(X, requires_grad=True)
+    logits = model(X)
+    assert model(frame[frame.columns[::-1]]).equal(logits) and torch.allclose(model(X[:2]), logits[:2], atol=1e-5)
+    assert torch.allclose(model(rows), logits, atol=1e-4)
+    model(rows)[:, 0].sum().backward()
+    assert rows.grad.isfinite().all() and rows.grad.abs().sum() > 0
+
+
+def test_a_loader_is_scored_against_its_own_labels(fitted, frame):
+    (model, own, data), other = fitted, malfit.ClassificationDataModule.from_arrays(frame, Y, seed=1)
+    for loader in other.test_dataloader(), data.val_dataloader():
+        assert own.test(model, loader, verbose=False)[0]["test/accuracy"] > 0.9
+    for rows, labels in [(frame[Y != "a"], Y[Y != "a"]), (frame[frame.columns[::-1]], Y)]:
+        with pytest.raises(malfit.InputError, match="other classes or columns"):
+            own.validate(model, malfit.ClassificationDataModule.from_arrays(rows, labels))
+
+
+def test_raw_rows_are_refused_behind_a_transform():
+    data = malfit.ClassificationDataModule.from_arrays(X, Y, transform=malfit.FeatureTransformer())
+    (own := trainer(10)).fit(model := malfit.Vanilla(malfit.Task.of(data, SMALL_NETWORK), lr=0.01), data)
+    assert own.test(model, data, verbose=False)[0]["test/accuracy"] > 0.8
+    with pytest.raises(malfit.InputError, match="trained on transformed features"):
+        model(X)
+
+
+def test_resuming_in_mid_epoch_and_never_on_other_rows(tmp_path, data):
+    every = ModelCheckpoint(tmp_path, "{step}", every_n_train_steps=1, save_top_k=-1)
+    trainer(1, callbacks=[every], enable_checkpointing=True).fit(malfit.ELR(malfit.Task.of(data, SMALL_NETWORK)), data)
+    (own := trainer(2)).fit(malfit.ELR(malfit.Task.of(data, SMALL_NETWORK)), data, ckpt_path=min(tmp_path.iterdir()))
+    assert own.current_epoch == 2
+    other = malfit.ClassificationDataModule.from_arrays(X, Y, seed=1)
+    with pytest.raises(malfit.InputError, match="other training rows"):
+        trainer(2).fit(malfit.ELR(malfit.Task.of(other, SMALL_NETWORK)), other, ckpt_path=min(tmp_path.iterdir()))
+
+
+def test_a_monthly_method_adapts_alike_once_loaded_or_copied(tmp_path):
+    rows = drifting(months=3)
+    data = malfit.TemporalDataModule.from_arrays(rows["X"], rows["y"], rows["months"], "..2020-02", labels_per_month=5)
+    (own := trainer()).fit(model := malfit.Morph(malfit.Task.of(data, SMALL_NETWORK)), data)
+    own.save_checkpoint(tmp_path / "a.ckpt")
+    models, before = [model, deepcopy(model), malfit.Morph.load_from_checkpoint(tmp_path / "a.ckpt")], model(rows["X"])
+    for each in models:
+        (month,) = data.months()
+        each.adapt(month, each.score(month))
+    assert all(each(rows["X"]).equal(model(rows["X"])) for each in models) and not model(rows["X"]).equal(before)

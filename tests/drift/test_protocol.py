@@ -14,6 +14,7 @@ import malfit
 from datamodules.errors import InputError
 from datamodules.oracle import Labelled, Month
 from lightning_modules.base import Method
+from lightning_modules.saved.month_checkpoint import MonthState
 from malfit.commands.report.write import write_report
 from malfit.training.config.resolving import resolve
 from malfit.training.results.months import History, area_under_time
@@ -193,7 +194,7 @@ def test_sigterm_finishes_the_month_and_the_checkpoint_fits_only_its_run(tmp_pat
         train(tmp_path, *options)
     assert not (tmp_path / "metrics.json").exists()
     options.append(f"ckpt_path={tmp_path}/checkpoints/last.ckpt")
-    for change, message in [("labels_per_month=6", "was 5"), ("data.test_months=2020-04..", "other months")]:
+    for change, message in [("labels_per_month=6", "was 5"), ("data.test_months=2020-04..", "was 2020-03")]:
         with pytest.raises(InputError, match=message):
             train(tmp_path, *options, change)
     assert train(tmp_path, *options) == train(tmp_path / "whole", *options[:-1])
@@ -226,3 +227,11 @@ def test_a_months_training_rows_do_not_outlive_it(tmp_path, months, monkeypatch)
     finally:
         gc.enable()
     assert len(lessons) > 5 and set(alive) == {None}
+
+
+def test_a_checkpoint_keeps_transposed_and_sliced_arrays(tmp_path):
+    grid = np.arange(12).reshape(3, 4)
+    arrays = {"transposed": grid.T, "sliced": grid[:, 1], "scalar": np.array(7)}
+    MonthState({"memory": arrays}, {}).save(tmp_path / "a", {})
+    loaded = MonthState.load(tmp_path / "a", {}).arrays["memory"]
+    assert all(np.array_equal(loaded[name], array) for name, array in arrays.items())

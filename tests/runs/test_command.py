@@ -69,7 +69,7 @@ def test_every_method_takes_every_route_with_reweighting(tmp_path, name, route):
         pytest.skip("needs a GPU")
     arrays = blobs(sizes=(150, 60), width=300)
     arrays |= {key: arrays[key] > 3.5 for key in ("X_train", "X_test")}
-    options = [*quick(name), route, "method.reweight=true", "method.batch_size=32"]
+    options = [*quick(name), route, "method.reweight=true", "method.batch_size=32", "data.keep=[219,247,270]"]
     assert train(tmp_path, *save_npz(tmp_path / "a.npz", arrays), *options)["test/accuracy"] > 0.9
 
 

@@ -93,7 +93,7 @@ def test_unknown_keys_are_named_at_once_and_one_that_is_interpolated_is_read():
 @pytest.mark.parametrize("method", ["static", "droidevolver", "adapt", "lightgbm"])
 @pytest.mark.parametrize("key", ["labels_per_month=5", "oracle_error=0.1"])
 def test_an_oracle_for_a_method_that_asks_none_is_refused(tmp_path, months, method, key):
-    with pytest.raises(InputError, match=f"method={method} buys no labels"):
+    with pytest.raises(InputError, match=f"method={method} queries no labels"):
         train(tmp_path, *months, f"method={method}", key)
 
 

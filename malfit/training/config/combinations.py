@@ -48,7 +48,7 @@ def check_budget(settings: Config) -> None:
     for key in filter(settings.get, ["labels_per_month", "oracle_error"]):
         if not later or not target_of("method", later).buys_labels:
             advice = "method=scout or method=active" if later is method else f"method=active learner={method['name']}"
-            raise InputError(f"method={method['name']} buys no labels, so {key} does not apply. Use {advice}.")
+            raise InputError(f"method={method['name']} queries no labels, so {key} does not apply. Use {advice}.")
 
 
 def check_combination(settings: Config) -> None:
@@ -93,7 +93,7 @@ def check_input(settings: Config, space: FeatureSpace) -> None:
     """Raw rows need a backbone for them, and such a backbone needs raw rows."""
     backbone = settings["backbone"]
     takes = [BYTES] if backbone["name"] == "malconv" else [backbone["features"]] if "features" in backbone else []
-    if "_target_" in backbone:  # A user's own takes what it likes.
+    if "_target_" in backbone or "custom" in backbone:  # A user's own takes what it likes.
         return
     if space.name in RAW and space.name not in takes:
         advice = (
