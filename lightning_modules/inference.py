@@ -59,9 +59,7 @@ class Inference(LightningModule):
             raise InputError(f"This model takes rows of {len(scaler.used)} features, but the input has shape {shape}.")
         if scaler.is_raw:
             return features
-        if (
-            features.requires_grad or torch.jit.is_tracing() or torch.compiler.is_compiling()
-        ):  # NumPy would cut the graph.
+        if features.requires_grad or torch.jit.is_tracing() or torch.compiler.is_compiling():  # NumPy cuts a graph.
             used, shift, scale = (features.new_tensor(own) for own in (scaler.used, scaler.shift, scaler.scale))
             values = features[:, used.bool()]
             logarithms = torch.where(values < 0, -(-values).clamp(min=0).log1p(), values.clamp(min=0).log1p())

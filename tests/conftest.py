@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -8,6 +9,11 @@ from support import blobs, drifting, save_months
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
+DRAWING = {"test_escaping", "test_month", "test_outputs", "test_raw_backbones", "test_report"}
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Else each full collection walks every object of the imported libraries.
 
 
 @pytest.fixture(scope="session")
@@ -24,9 +30,9 @@ def own_cache(tmp_path_factory, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def undrawn_plots(request, monkeypatch):
-    """Drawing is half of a small monthly run."""
-    if "drift" in request.path.parts and "writes_its_months" not in request.node.name:
-        monkeypatch.setattr("malfit.training.results.drawing.save", lambda path, _: path.touch())
+    """Drawing is half of a small run. The tests of figures draw them."""
+    if request.path.stem not in DRAWING and "writes_its_months" not in request.node.name:
+        monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda _, path, **options: path.touch())
 
 
 @pytest.fixture(scope="session")
