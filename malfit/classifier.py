@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from contextlib import ExitStack
 from copy import deepcopy
 from dataclasses import replace
 from functools import cache
@@ -188,7 +189,7 @@ def _fit_network(settings: Config, data: PreparedData, backbone: Any) -> FitResu
     from lightning_modules.task import Task
     from malfit.training.launching.ranks import RankInfo
     from malfit.training.neural import build_method, callbacks_of
-    from malfit.training.trainers import Trainers
+    from malfit.training.trainers import LIGHTNING_LOGS, Trainers
 
     callbacks = [
         callback
@@ -196,9 +197,11 @@ def _fit_network(settings: Config, data: PreparedData, backbone: Any) -> FitResu
         if key not in ("callbacks.checkpoint", "callbacks.curves")
     ]
     options = {"enable_checkpointing": False} | ({} if data.splits.validation else {"limit_val_batches": 0})
-    trainers, module = Trainers(settings["trainer"] | options), ClassificationDataModule(data)
-    with torch.random.fork_rng([] if trainers.on_cpu else range(torch.cuda.device_count())), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*(LeafSpec|many workers)")  # scikit-learn's loops undo a module's filters.
+    with ExitStack() as restore, warnings.catch_warnings():  # The caller's own Trainers are not to fall silent.
+        for log in LIGHTNING_LOGS:
+            restore.callback(log.setLevel, log.level)
+        trainers, module = Trainers(settings["trainer"] | options), ClassificationDataModule(data)
+        restore.enter_context(torch.random.fork_rng([] if trainers.on_cpu else range(torch.cuda.device_count())))
         method = build_method(settings, Task.of(module, backbone))
         trainers.main(callbacks, [], Path(), RankInfo()).fit(method, datamodule=module)
     return method.result()

@@ -23,10 +23,7 @@ from lightning_modules.base import Method
 from lightning_modules.precision import CpuPrecision, choose_precision
 from malfit.training.launching.ranks import RankInfo
 
-for _library in ("pytorch_lightning", "lightning_fabric"):
-    logging.getLogger(_library).setLevel(logging.WARNING)
-warnings.filterwarnings("ignore", ".*LeafSpec.*")  # Lightning's use of a deprecated torch class.
-warnings.filterwarnings("ignore", ".*does not have many workers.*")  # A batch is one slice of an array.
+LIGHTNING_LOGS = [logging.getLogger(name) for name in ("pytorch_lightning", "lightning_fabric")]
 
 
 class Trainers:
@@ -37,6 +34,10 @@ class Trainers:
     """
 
     def __init__(self, options: dict[str, Any]) -> None:
+        for log in LIGHTNING_LOGS:
+            log.setLevel(logging.WARNING)
+        warnings.filterwarnings("ignore", ".*LeafSpec.*")  # Lightning's use of a deprecated torch class.
+        warnings.filterwarnings("ignore", ".*does not have many workers.*")  # A batch is one slice of an array.
         self.options, self.gpu, self.ranks = dict(options), 0, options["devices"] * options["num_nodes"]
         check_choice("trainer.accelerator", wanted := options["accelerator"], ["auto", "cpu", "gpu", "cuda"])
         self.on_cpu = wanted == "cpu" or (wanted == "auto" and not torch.cuda.is_available())

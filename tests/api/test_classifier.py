@@ -1,5 +1,6 @@
 """malfit.Classifier, as scikit-learn and its users call it."""
 
+import logging
 import pickle
 import random
 import subprocess
@@ -214,3 +215,9 @@ def test_inside_a_users_hydra_app_and_without_torch(tmp_path, monkeypatch):
     Path("app.py").write_text(APP)
     done = subprocess.run([sys.executable, "app.py"], capture_output=True, text=True, timeout=200)
     assert done.stdout == "['b']\nTrue False\n", done.stderr
+
+
+def test_fitting_leaves_lightnings_log_level_alone(caplog):
+    caplog.set_level(logging.INFO, "pytorch_lightning")
+    malfit.Classifier("vanilla", max_epochs=1, hidden=[8]).fit(np.random.default_rng(0).random((40, 3)), [0, 1] * 20)
+    assert logging.getLogger("pytorch_lightning").level == logging.INFO and not caplog.records
