@@ -5,11 +5,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from hypothesis import settings
+from matplotlib.figure import Figure
 from support import blobs, drifting, save_months
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
-DRAWING = {"test_escaping", "test_month", "test_outputs", "test_raw_backbones", "test_report"}
+DRAWING = {"test_docs", "test_escaping", "test_month", "test_outputs", "test_raw_backbones", "test_report"}
 
 
 def pytest_collection_finish():
@@ -32,7 +33,7 @@ def own_cache(tmp_path_factory, monkeypatch):
 def undrawn_plots(request, monkeypatch):
     """Drawing is half of a small run. The tests of figures draw them."""
     if request.path.stem not in DRAWING and "writes_its_months" not in request.node.name:
-        monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda _, path, **options: path.touch())
+        monkeypatch.setattr(Figure, "savefig", lambda _, to, **options: isinstance(to, Path) and to.touch())
 
 
 @pytest.fixture(scope="session")
